@@ -1,0 +1,1 @@
+"""Does X still matter for Y once Z is accounted for?"""

@@ -1,0 +1,30 @@
+"""Users' tables and options, checked and turned into arrays."""
+
+from ._checks import (
+    check_aligned,
+    check_choice,
+    check_count,
+    check_fraction,
+    check_memory,
+    complete_rows,
+)
+from ._encoding import Encoder
+from ._reading import check_table, read_labels, read_numbers, read_table, read_vector
+from ._table import Table, take_rows
+
+__all__ = [
+    "Encoder",
+    "Table",
+    "check_aligned",
+    "check_choice",
+    "check_count",
+    "check_fraction",
+    "check_memory",
+    "check_table",
+    "complete_rows",
+    "read_labels",
+    "read_numbers",
+    "read_table",
+    "read_vector",
+    "take_rows",
+]

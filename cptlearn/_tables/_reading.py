@@ -1,0 +1,230 @@
+"""Read pandas, polars, Arrow, NumPy and plain lists alike."""
+
+import datetime
+import re
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import sparse
+from sklearn.utils.validation import validate_data
+
+from ._checks import complete_rows
+from ._table import Table, as_array
+
+Column = tuple[np.ndarray, np.ndarray | None]
+
+_LOOKS_MEASURED = re.compile(r"\s*[-+$€£<>]?\s*\d[\d.,:/\sTZeE+-]*%?\s*")
+_MANY_LEVELS = 20
+
+
+def read_table(data: Any, name: str = "X", categorical_features: Any = None) -> Table:
+    """Read a table, or a single column, without changing it.
+
+    Text, booleans, categoricals and `categorical_features` become class codes; dates and
+    durations become seconds. Text that is an ID or a mistyped measurement is refused.
+    """
+    table = _read(data, name)
+    named = table.locate(categorical_features, "categorical_features")
+    if not isinstance(data, Table):
+        declared = _declared_categorical(table.frame)
+        for j, categories in enumerate(table.categories):
+            if categories is not None and j not in named and j not in declared:
+                _check_text(table, j, name)
+    numeric = [j for j in named if table.categories[j] is None]
+    if not numeric:
+        return table
+    values, all_categories = table.values.copy(), list(table.categories)
+    for j in numeric:
+        values[:, j], all_categories[j] = _factorize(values[:, j], np.isnan(values[:, j]))
+    return replace(table, values=values, categories=tuple(all_categories))
+
+
+def read_vector(data: Any, name: str) -> Table:
+    """Read exactly one column, of shape (n,) or (n, 1)."""
+    table = read_table(data, name)
+    if table.shape[1] != 1:
+        raise ValueError(f"{name} must be one column, but has shape {table.shape}.")
+    return table
+
+
+def read_numbers(data: Any, name: str) -> Table:
+    """Read columns that must be finite numbers; booleans count as 0 and 1."""
+    table = _read(data, name)
+    for label, categories in zip(table.names, table.categories, strict=True):
+        text = [] if categories is None else [c for c in categories if isinstance(c, str)]
+        if text:
+            raise ValueError(
+                f"{name} must hold numbers, but column {label!r} holds text such as "
+                f"{str(text[0])!r}. Convert or encode it."
+            )
+    table = table.recode([None] * table.shape[1])
+    complete_rows({name: table.values})
+    return table
+
+
+def read_labels(data: Any, name: str) -> np.ndarray:
+    """Read row labels such as `groups`, as codes 0, 1, ...; several columns act jointly."""
+    values = _read(data, name, exact_integers=True).values
+    complete_rows({name: values})
+    if values.shape[1] == 1:
+        return np.unique(values[:, 0], return_inverse=True)[1]
+    return np.unique(values, axis=0, return_inverse=True)[1].ravel()
+
+
+def check_table(
+    estimator: Any, X: Any, *, reset: bool, categorical_features: Any = None, min_rows: int = 1
+) -> Table:
+    """Read an estimator's X by scikit-learn's rules on shape and feature names.
+
+    With `reset=False`, categories are coded as they were in `fit`.
+    """
+    table = _read(X, "X") if not reset else read_table(X, "X", categorical_features)
+    if not isinstance(X, Table):
+        if (table.frame is None or table.frame is not X) and as_array(X).ndim != 2:
+            raise ValueError(
+                "Expected 2D array, got 1D array instead. Reshape your data with "
+                "array.reshape(-1, 1) if it is one column, or array.reshape(1, -1) if one row."
+            )
+        if table.shape[1] == 0:
+            raise ValueError(
+                f"Found array with 0 feature(s) (shape={table.shape}) while a minimum of 1 is "
+                "required."
+            )
+        checked = X if table.frame is not None else table.values
+        validate_data(estimator, checked, reset=reset, skip_check_array=True)
+    if len(table) < min_rows:
+        raise ValueError(
+            f"Found {len(table)} sample(s) (shape={table.shape}) while a minimum of {min_rows} "
+            f"is required by {type(estimator).__name__}."
+        )
+    if reset:
+        estimator.n_features_in_ = table.shape[1]
+        estimator._columns = table.names, table.categories, table.frame is not None
+        return table
+    names, categories, labelled = estimator._columns
+    # scikit-learn compares only text labels.
+    if labelled and table.frame is not None and names != table.names:
+        raise ValueError(
+            "The feature names should match those that were passed during fit: "
+            f"{list(names)}, but these are {list(table.names)}."
+        )
+    return table.recode(categories)
+
+
+def _read(data: Any, name: str, exact_integers: bool = False) -> Table:
+    if isinstance(data, Table):
+        return data
+    if sparse.issparse(data):
+        raise TypeError(f"{name} is sparse, but dense data is required. Use {name}.toarray().")
+    frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.Series):
+        label = name if frame.name in (None, "") else frame.name
+        frame = frame.alias(label).to_frame()
+        data = frame.to_native()
+    if isinstance(frame, nw.DataFrame):
+        columns = [_read_series(series, exact_integers) for series in frame.iter_columns()]
+        return _assemble(columns, tuple(frame.columns), len(frame), data)
+    if np.ma.isMaskedArray(data):
+        data = data.astype(object).filled(np.nan)
+    array = as_array(data)
+    if array.ndim not in (1, 2):
+        raise ValueError(
+            f"{name} must be a column or a table, but is a {type(data).__name__} of shape "
+            f"{array.shape}."
+        )
+    names: tuple[Hashable, ...] = (name,) if array.ndim == 1 else tuple(range(array.shape[1]))
+    array = array[:, None] if array.ndim == 1 else array
+    if array.dtype.kind in ("f" if exact_integers else "fiu"):
+        return Table(array.astype(np.float64, copy=False), names, (None,) * len(names))
+    columns = [_read_array(column, exact_integers) for column in array.T]
+    return _assemble(columns, names, len(array), None)
+
+
+def _assemble(columns: list[Column], names: tuple, n_rows: int, frame: Any) -> Table:
+    values = np.empty((len(columns), n_rows))
+    for row, (column, _) in zip(values, columns, strict=True):
+        row[:] = column
+    return Table(values.T, names, tuple(categories for _, categories in columns), frame)
+
+
+def _read_series(series: Any, exact_integers: bool) -> Column:
+    dtype = series.dtype
+    if dtype == nw.Datetime or dtype == nw.Date:
+        missing = series.is_null().to_numpy()
+        seconds = series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
+        return np.where(missing, np.nan, seconds), None
+    array = series.to_numpy()
+    if dtype.is_numeric() and array.dtype.kind in "fiu":
+        return _read_array(array, exact_integers)
+    missing = series.is_null().to_numpy()
+    if dtype in (nw.Categorical, nw.Enum, nw.Boolean):
+        return _factorize(array, missing)
+    if array.dtype == object and missing.any():
+        array = np.where(missing, None, array)
+    return _read_array(array, exact_integers)
+
+
+def _read_array(array: np.ndarray, exact_integers: bool) -> Column:
+    kind = array.dtype.kind
+    if kind == "c":
+        raise ValueError("Complex data not supported.")
+    if kind in "Mm":
+        origin = np.zeros(1, array.dtype)
+        return (array - origin).astype("m8[us]") / np.timedelta64(1, "s"), None
+    if kind in ("f" if exact_integers else "fiu"):
+        return array, None
+    if kind != "O":
+        return _factorize(array, np.zeros(len(array), bool))
+    # pandas' NA cannot be compared, so it is known by its type.
+    gaps = {t for t in set(map(type, array)) if t.__name__ in ("NoneType", "NAType", "NaTType")}
+    if gaps:
+        array = np.where([type(value) in gaps for value in array], np.nan, array)
+    missing = array != array
+    types = set(map(type, array[~missing]))
+    if any(issubclass(t, str | bytes) for t in types) or (types and types <= {bool, np.bool_}):
+        return _factorize(array, missing)
+    if types and all(issubclass(t, datetime.date) for t in types):
+        return _read_array(np.where(missing, None, array).astype("M8[us]"), False)
+    return array.astype(np.float64), None
+
+
+def _factorize(array: np.ndarray, missing: np.ndarray) -> Column:
+    codes, present = np.full(len(array), np.nan), array[~missing]
+    if array.dtype != object:
+        categories, codes[~missing] = np.unique(present, return_inverse=True)
+        return codes, categories
+    # Hashing beats sorting every row, and labels of mixed types cannot be compared.
+    labels = sorted(set(present), key=lambda label: (isinstance(label, str), label))
+    index = {label: code for code, label in enumerate(labels)}
+    codes[~missing] = np.fromiter(map(index.__getitem__, present), float, len(present))
+    return codes, np.fromiter(labels, dtype=object, count=len(labels))
+
+
+def _declared_categorical(frame: Any) -> set[int]:
+    if frame is None:
+        return set()
+    dtypes = nw.from_native(frame, eager_only=True).schema.dtypes()
+    return {j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)}
+
+
+def _check_text(table: Table, column: int, name: str) -> None:
+    """Refuse text that, taken as categories, would silently hide what it measures."""
+    categories = table.categories[column]
+    if categories is None or len(categories) <= _MANY_LEVELS:
+        return
+    where = f"Column {table.names[column]!r} of {name}"
+    sample = [str(label) for label in categories[:: max(1, len(categories) // 200)]]
+    measured = [label for label in sample if _LOOKS_MEASURED.fullmatch(label)]
+    if len(measured) > 0.8 * len(sample):
+        raise ValueError(
+            f"{where} holds numbers or dates as text, such as {measured[0]!r}. Convert it to a "
+            "numeric or date type, or to a categorical type if the values are labels."
+        )
+    if len(categories) > 0.9 * np.count_nonzero(~np.isnan(table.values[:, column])):
+        raise ValueError(
+            f"{where} has a different text in nearly every row, like an ID, so nothing can be "
+            "learned from it. Drop the column."
+        )

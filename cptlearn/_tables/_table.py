@@ -1,0 +1,143 @@
+"""The one in-memory form of a user's table."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+
+def take_rows(data: Any, rows: np.ndarray) -> Any:
+    """Select rows by position, keeping a frame or series in its own type."""
+    if nw.dependencies.is_pandas_like_dataframe(data) or nw.dependencies.is_pandas_like_series(
+        data
+    ):
+        return data.iloc[rows]
+    frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame | nw.Series):
+        return frame[np.flatnonzero(rows) if rows.dtype == bool else rows].to_native()
+    return as_array(data)[rows]
+
+
+def as_array(data: Any) -> np.ndarray:
+    """Convert to an array, without turning the numbers of a mixed list into text."""
+    array = np.asarray(data)
+    if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        return np.asarray(data, dtype=object)
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Columns as floats: NaN marks a gap, and a categorical column holds class codes.
+
+    `values` may be a view of the user's array, so it is never written to.
+    """
+
+    values: np.ndarray
+    names: tuple[Hashable, ...]
+    categories: tuple[np.ndarray | None, ...]
+    # The user's frame and the part of it held here, cut out only if someone asks for it.
+    frame: Any = None
+    frame_rows: np.ndarray | None = None
+    frame_columns: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.values), len(self.names)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Select rows by position or mask."""
+        held = np.arange(len(self)) if self.frame_rows is None else self.frame_rows
+        return replace(self, values=self.values[rows], frame_rows=held[rows])
+
+    def select(self, columns: Sequence[int] | np.ndarray) -> "Table":
+        """Select columns by position."""
+        columns = np.asarray(columns, dtype=np.intp)
+        held = np.arange(self.shape[1]) if self.frame_columns is None else self.frame_columns
+        return replace(
+            self,
+            values=self.values[:, columns],
+            names=tuple(self.names[j] for j in columns),
+            categories=tuple(self.categories[j] for j in columns),
+            frame_columns=held[columns],
+        )
+
+    def locate(self, columns: Any, argument: str) -> list[int]:
+        """Find the positions of one or several columns; a label wins over a position."""
+        if columns is None:
+            return []
+        wanted = [columns] if np.isscalar(columns) else list(columns)
+        if len(wanted) == self.shape[1] and all(isinstance(c, bool | np.bool_) for c in wanted):
+            return np.flatnonzero(wanted).tolist()
+        labels = {name: j for j, name in enumerate(self.names)}
+        found = []
+        for column in wanted:
+            if column in labels:
+                found.append(labels[column])
+            elif isinstance(column, Integral) and -self.shape[1] <= int(column) < self.shape[1]:
+                found.append(int(column) % self.shape[1])
+            else:
+                more = " ..." if self.shape[1] > 30 else ""
+                raise ValueError(
+                    f"{argument} names {column!r}, which is not a column. "
+                    f"The columns are {list(self.names[:30])}{more}."
+                )
+        return list(dict.fromkeys(found))
+
+    def recode(self, categories: Sequence[np.ndarray | None]) -> "Table":
+        """Code the columns as another table did; categories it never saw get codes past its own."""
+        if all(a is b for a, b in zip(self.categories, categories, strict=True)):
+            return self
+        values, merged = self.values.copy(), list(categories)
+        for j, (own, known) in enumerate(zip(self.categories, categories, strict=True)):
+            if own is known:
+                continue
+            present = ~np.isnan(values[:, j])
+            if own is None:
+                own, codes = np.unique(values[present, j], return_inverse=True)
+            else:
+                codes = values[present, j].astype(np.intp)
+            if known is None:
+                if any(isinstance(label, str) for label in own):
+                    raise ValueError(
+                        f"Column {self.names[j]!r} held numbers in fit, but holds text here."
+                    )
+                values[present, j] = own.astype(float)[codes]
+                continue
+            index = {label: code for code, label in enumerate(known.tolist())}
+            mapping = np.array([index.setdefault(label, len(index)) for label in own.tolist()])
+            values[present, j] = mapping[codes]
+            if len(index) > len(known):
+                merged[j] = np.array(list(index), dtype=object)
+        return replace(self, values=values, categories=tuple(merged))
+
+    def labels(self, column: int) -> np.ndarray:
+        """Give one column with its class codes turned back into labels."""
+        values, categories = self.values[:, column], self.categories[column]
+        if categories is None:
+            return values
+        missing = np.isnan(values)
+        if not missing.any():
+            return categories[values.astype(np.intp)]
+        padded = np.append(categories.astype(object), np.nan)
+        return padded[np.where(missing, -1, values).astype(np.intp)]
+
+    def to_native(self) -> Any:
+        """Give the table in the user's own type, for the user's own estimators and functions."""
+        if self.frame is None:
+            if all(categories is None for categories in self.categories):
+                return self.values.copy()
+            columns = [self.labels(j) for j in range(self.shape[1])]
+            numeric = all(column.dtype.kind in "fiub" for column in columns)
+            return np.array(columns, dtype=float if numeric else object).T
+        frame = self.frame
+        if self.frame_columns is not None:
+            wrapped = nw.from_native(frame, eager_only=True)
+            frame = wrapped[:, self.frame_columns.tolist()].to_native()
+        return frame if self.frame_rows is None else take_rows(frame, self.frame_rows)

@@ -1,0 +1,1 @@
+"""Arrays in, indices out: the samplers and their compiled kernels."""
