@@ -186,8 +186,9 @@ def _read_array(array: np.ndarray, exact_integers: bool) -> Column:
     types = set(map(type, array[~missing]))
     if any(issubclass(t, str | bytes) for t in types) or (types and types <= {bool, np.bool_}):
         return _factorize(array, missing)
-    if types and all(issubclass(t, datetime.date) for t in types):
-        return _read_array(np.where(missing, None, array).astype("M8[us]"), False)
+    for time_type, dtype in ((datetime.date, "M8[us]"), (datetime.timedelta, "m8[us]")):
+        if types and all(issubclass(t, time_type) for t in types):
+            return _read_array(np.where(missing, None, array).astype(dtype), False)
     return array.astype(np.float64), None
 
 
