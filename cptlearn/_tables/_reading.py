@@ -20,7 +20,9 @@ _LOOKS_MEASURED = re.compile(r"\s*[-+$€£<>]?\s*\d[\d.,:/\sTZeE+-]*%?\s*")
 _MANY_LEVELS = 20
 
 
-def read_table(data: Any, name: str = "X", categorical_features: Any = None) -> Table:
+def read_table(
+    data: Any, name: str = "X", categorical_features: Any = None, check_text: bool = True
+) -> Table:
     """Read a table, or a single column, without changing it.
 
     Text, booleans, categoricals and `categorical_features` become class codes; dates and
@@ -28,7 +30,7 @@ def read_table(data: Any, name: str = "X", categorical_features: Any = None) -> 
     """
     table = _read(data, name)
     named = table.locate(categorical_features, "categorical_features")
-    if not isinstance(data, Table):
+    if check_text and not isinstance(data, Table):
         declared = _declared_categorical(table.frame)
         for j, categories in enumerate(table.categories):
             if categories is not None and j not in named and j not in declared:

@@ -1,6 +1,6 @@
 """The one in-memory form of a user's table."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any
@@ -59,13 +59,12 @@ class Table:
     def select(self, columns: Sequence[int] | np.ndarray) -> "Table":
         """Select columns by position."""
         columns = np.asarray(columns, dtype=np.intp)
-        held = np.arange(self.shape[1]) if self.frame_columns is None else self.frame_columns
         return replace(
             self,
             values=self.values[:, columns],
             names=tuple(self.names[j] for j in columns),
             categories=tuple(self.categories[j] for j in columns),
-            frame_columns=held[columns],
+            frame_columns=self._held_columns[columns],
         )
 
     def locate(self, columns: Any, argument: str) -> list[int]:
@@ -127,6 +126,54 @@ class Table:
             return categories[values.astype(np.intp)]
         padded = np.append(categories.astype(object), np.nan)
         return padded[np.where(missing, -1, values).astype(np.intp)]
+
+    def with_values(self, columns: Mapping[int, np.ndarray]) -> "Table":
+        """Replace the values, or class codes, of some columns."""
+        values = self.values.copy()
+        for j, column in columns.items():
+            values[:, j] = column
+        table = Table(values, self.names, self.categories)
+        if self.frame is None:
+            return table
+        frame = nw.from_native(self.to_native(), eager_only=True)
+        backend = nw.get_native_namespace(frame)
+        changed = []
+        for j in columns:
+            labels, dtype = table.labels(j), frame.schema[frame.columns[j]]
+            if self.categories[j] is None:
+                changed.append(nw.new_series(frame.columns[j], labels, backend=backend))
+            else:
+                labels = labels.tolist()
+                changed.append(nw.new_series(frame.columns[j], labels, backend=backend).cast(dtype))
+        return replace(table, frame=frame.with_columns(*changed).to_native())
+
+    def join(self, other: "Table") -> "Table":
+        """Put another table's columns after these, in a frame if either is one."""
+        names = self.names + other.names
+        if self.frame is not None and self.frame is other.frame:
+            held = np.concatenate([self._held_columns, other._held_columns])
+            values = np.hstack([self.values, other.values])
+            categories = self.categories + other.categories
+            return replace(
+                self, values=values, names=names, categories=categories, frame_columns=held
+            )
+        joined = Table(
+            np.hstack([self.values, other.values]), names, self.categories + other.categories
+        )
+        if other.frame is None or len(set(names)) < len(names):
+            return joined
+        frame = nw.from_native(other.to_native(), eager_only=True)
+        backend = nw.get_native_namespace(frame)
+        frame = frame.with_columns(
+            nw.new_series(name, self.labels(j).tolist(), backend=backend)  # type: ignore[arg-type]
+            for j, name in enumerate(self.names)
+        )
+        order = np.roll(np.arange(len(names)), self.shape[1])
+        return replace(joined, frame=frame.to_native(), frame_columns=order)
+
+    @property
+    def _held_columns(self) -> np.ndarray:
+        return np.arange(self.shape[1]) if self.frame_columns is None else self.frame_columns
 
     def to_native(self) -> Any:
         """Give the table in the user's own type, for the user's own estimators and functions."""

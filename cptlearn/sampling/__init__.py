@@ -1,1 +1,21 @@
 """Arrays in, indices out: the samplers and their compiled kernels."""
+
+from ._permutations import (
+    StarSampler,
+    block_size,
+    block_sizes,
+    check_sampler_options,
+    encode_possible,
+    match_law,
+    sample_permutations,
+)
+
+__all__ = [
+    "StarSampler",
+    "block_size",
+    "block_sizes",
+    "check_sampler_options",
+    "encode_possible",
+    "match_law",
+    "sample_permutations",
+]
