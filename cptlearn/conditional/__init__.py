@@ -1,0 +1,51 @@
+"""scikit-learn estimators that learn the law of X from Z."""
+
+from ._auto import AutoConditional
+from ._crossfit import (
+    CROSS_FITTED,
+    ELSEWHERE,
+    KNOWN,
+    CrossFit,
+    FittedLaw,
+    check_conditional,
+    law_from_own_rows,
+)
+from ._families import class_codes, class_targets
+from ._kernel import KernelGaussian
+from ._learner import Learner, plain_labels, predict_held_out, seeded_clone, split_folds
+from ._linear import CountRegression, GaussianLinear, Logistic
+from ._regression import COMPLEXITIES, EXACT_FIT, Design, Projection, Regression, regress
+from ._rows import dependent_rows
+from ._wrappers import CategoricalClassifier, GaussianRegressor, LocationScaleRegressor
+
+__all__ = [
+    "COMPLEXITIES",
+    "CROSS_FITTED",
+    "ELSEWHERE",
+    "EXACT_FIT",
+    "KNOWN",
+    "AutoConditional",
+    "CategoricalClassifier",
+    "CountRegression",
+    "CrossFit",
+    "Design",
+    "FittedLaw",
+    "GaussianLinear",
+    "GaussianRegressor",
+    "KernelGaussian",
+    "Learner",
+    "LocationScaleRegressor",
+    "Logistic",
+    "Projection",
+    "Regression",
+    "check_conditional",
+    "class_codes",
+    "class_targets",
+    "dependent_rows",
+    "law_from_own_rows",
+    "plain_labels",
+    "predict_held_out",
+    "regress",
+    "seeded_clone",
+    "split_folds",
+]

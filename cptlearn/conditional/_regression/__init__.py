@@ -1,0 +1,21 @@
+"""The automatic regression on Z, shared by the conditional models and the statistics.
+
+A test needs a small bias more than a small prediction error, so terms are chosen leniently and
+fitted without shrinkage. The fit is then a projection, whose held-out predictions and whose
+effect on any other vector have closed forms.
+"""
+
+from ._design import Design
+from ._glm import GeneralisedLinear
+from ._projection import EXACT_FIT, Projection
+from ._search import COMPLEXITIES, Regression, regress
+
+__all__ = [
+    "COMPLEXITIES",
+    "EXACT_FIT",
+    "Design",
+    "GeneralisedLinear",
+    "Projection",
+    "Regression",
+    "regress",
+]

@@ -1,0 +1,220 @@
+"""Z, encoded once, with the factorisations that every regression on it shares."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import linalg, sparse
+
+from ..._tables import Encoder, Table
+
+# A factor with more levels is removed by subtracting level means, not by one-hot columns.
+_MOST_ONE_HOT_LEVELS = 60
+
+
+def indicator_matrix(codes: np.ndarray) -> sparse.csc_array:
+    """Give the matrix that sums rows by their code."""
+    n = len(codes)
+    return sparse.csc_array((np.ones(n), codes, np.arange(n + 1)), shape=(codes.max() + 1, n))
+
+
+class Design:
+    """The columns that a regression may use, out of a table that several regressions share.
+
+    With `strata`, each stratum has its own intercept. `screen` says that many regressions on
+    the table will follow, each of which should keep only the linear terms it needs.
+    """
+
+    def __init__(self, table: Table, strata: np.ndarray | None = None, screen: bool = False):
+        self.whole, self.strata, self.screen = table, strata, screen
+        self.columns = np.arange(table.shape[1])
+        self.omitted: list[int] = []
+        self._usable: np.ndarray | None = None
+        self._cache: dict[Any, Any] = {}
+        self._absorbed = self._largest_factor()
+
+    def __len__(self) -> int:
+        return len(self.whole)
+
+    def shared(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """Compute a property of the whole table once, for all of its views."""
+        if key not in self._cache:
+            self._cache[key] = compute()
+        return self._cache[key]
+
+    def without(self, columns: Sequence[int]) -> "Design":
+        """Give a view that leaves out some columns of the table."""
+        kept = np.ones(self.whole.shape[1], bool)
+        kept[list(columns)] = False
+        remaining = self.columns[kept[self.columns]]
+        if self._absorbed in columns:
+            return Design(self.whole.select(remaining), self.strata, self.screen)
+        return self._view(remaining, [*self.omitted, *columns])
+
+    def with_all_columns(self) -> "Design":
+        """Give the view of the whole table."""
+        return self._view(np.arange(self.whole.shape[1]), [])
+
+    def _view(self, columns: np.ndarray, omitted: list[int]) -> "Design":
+        view = copy.copy(self)
+        view.columns, view.omitted, view._usable = columns, omitted, None
+        return view
+
+    @property
+    def table(self) -> Table:
+        """The columns in view, as the user gave them."""
+        whole = len(self.columns) == self.whole.shape[1]
+        return self.whole if whole else self.whole.select(self.columns)
+
+    def _largest_factor(self) -> int | None:
+        sizes = {}
+        for j, categories in enumerate(self.whole.categories):
+            if categories is None or len(categories) <= 20:
+                continue
+            values = self.whole.values[:, j]
+            sizes[j] = len(np.unique(values))
+            if sizes[j] > max(20, 0.9 * np.count_nonzero(~np.isnan(values))):
+                raise ValueError(
+                    f"Column {self.whole.names[j]!r} has a different category in nearly every "
+                    "row, like an ID, so nothing can be learned from it. Drop the column."
+                )
+        if self.strata is not None or not sizes:
+            return None
+        largest = max(sizes, key=lambda j: sizes[j])
+        return largest if sizes[largest] > min(_MOST_ONE_HOT_LEVELS, len(self) / 4) else None
+
+    @property
+    def coder(self) -> "Coder":
+        return self.shared("coder", lambda: Coder(self.whole, self._absorbed, self.strata))
+
+    @property
+    def source(self) -> np.ndarray:
+        """The table's column behind each column of `matrix`."""
+        return self.coder.source
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """Every encoded column of the whole table, standardised."""
+        return self.shared("matrix", lambda: self.coder.matrix(self.whole))
+
+    @property
+    def usable(self) -> np.ndarray:
+        """Which columns of `matrix` are in view."""
+        if self._usable is None:
+            in_view = np.zeros(self.whole.shape[1], bool)
+            in_view[self.columns] = True
+            self._usable = in_view[self.source]
+        return self._usable
+
+    @property
+    def levels(self) -> np.ndarray | None:
+        """Each row's level of the factor that has its own intercepts, if there is one."""
+        if self._absorbed is None:
+            return self.strata
+        return self.shared("levels", lambda: self.coder.levels(self.whole))
+
+    def level_means(self, values: np.ndarray) -> np.ndarray:
+        """Give the column means of `values` in each level; an empty level gets zeros."""
+        levels = self.levels
+        if levels is None:
+            return values.sum(axis=0, keepdims=True) / len(values)
+        sums = self.shared("sums", lambda: indicator_matrix(levels))
+        return (sums @ values) / np.maximum(np.bincount(levels), 1)[:, None]
+
+    def centre(self, values: np.ndarray) -> np.ndarray:
+        """Subtract the intercepts from the columns of `values`."""
+        means = self.level_means(values)
+        return values - (means if self.levels is None else means[self.levels])
+
+    @property
+    def centred(self) -> np.ndarray:
+        """`matrix` less the intercepts."""
+        if self.levels is None:
+            return self.matrix
+        return self.shared("centred", lambda: np.asfortranarray(self.centre(self.matrix)))
+
+    @property
+    def spectrum(self) -> "Spectrum":
+        return self.shared("spectrum", lambda: Spectrum(self.centred))
+
+    def covariances(self, column: int) -> np.ndarray:
+        """Give one column of the Gram matrix of `centred`."""
+        if self.screen and self.centred.shape[1] <= 5000:
+            return self.shared("gram", lambda: self.centred.T @ self.centred)[column]
+        return self.centred[:, column] @ self.centred
+
+    def is_trivial(self) -> bool:
+        """Whether nothing in view varies, within the strata if there are any."""
+        if self._absorbed is not None:
+            return False
+        return not (self.usable & (self.norms > 1e-20 * len(self))).any()
+
+    @property
+    def norms(self) -> np.ndarray:
+        """The squared length of each column of `centred`."""
+        return self.shared("norms", lambda: np.einsum("ij,ij->j", self.centred, self.centred))
+
+
+class Coder:
+    """What is needed to encode new rows the way a `Design` encoded its own."""
+
+    def __init__(self, table: Table, absorbed: int | None, strata: np.ndarray | None) -> None:
+        self._absorbed = absorbed
+        self._columns = np.array([j for j in range(table.shape[1]) if j != absorbed], np.intp)
+        if strata is not None:
+            # The strata's own intercepts cover any factor that is constant within them.
+            first = np.unique(strata, return_index=True)[1][strata]
+            varies = (table.values != table.values[first]).any(axis=0)
+            self._columns = self._columns[varies]
+        self._encoder = Encoder(self._part(table))
+        self.source = self._columns[self._encoder.source]
+
+    def _part(self, table: Table) -> Table:
+        return table if len(self._columns) == table.shape[1] else table.select(self._columns)
+
+    def matrix(self, table: Table) -> np.ndarray:
+        return self._encoder.transform(self._part(table))
+
+    def levels(self, table: Table) -> np.ndarray | None:
+        if self._absorbed is None:
+            return None
+        return np.nan_to_num(table.values[:, self._absorbed] + 1).astype(np.intp)
+
+
+class Spectrum:
+    """One factorisation of all linear columns, which serves every subset that omits a few."""
+
+    def __init__(self, centred: np.ndarray) -> None:
+        n, p = centred.shape
+        self._centred = centred
+        values, vectors = np.linalg.eigh(centred.T @ centred if p <= n else centred @ centred.T)
+        kept = values > 1e-11 * values.max(initial=n)
+        self.values = values[kept]
+        self.vectors = vectors[:, kept]
+        if p > n:
+            self.vectors = centred.T @ self.vectors / np.sqrt(self.values)
+        self.whitener = self.vectors / np.sqrt(self.values)
+        self._basis: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def rank(self) -> int:
+        return len(self.values)
+
+    def basis(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give an orthonormal basis of the columns' span, and each row's leverage in it."""
+        if self._basis is None:
+            basis = (self.whitener.T @ self._centred.T).T
+            self._basis = basis, np.einsum("ij,ij->i", basis, basis)
+        return self._basis
+
+    def lost_directions(self, dropped: np.ndarray) -> np.ndarray:
+        """Give, in the coordinates of `basis`, what only the `dropped` columns span."""
+        if not len(dropped):
+            return np.empty((self.rank, 0))
+        # A mix of the dropped columns is lost if it takes no part in any linear dependency.
+        overlap, mixes = np.linalg.eigh(self.vectors[dropped] @ self.vectors[dropped].T)
+        directions = self.whitener[dropped].T @ mixes[:, overlap > 1 - 1e-8]
+        if directions.shape[1] > 1:
+            return linalg.orth(directions)
+        return directions / np.linalg.norm(directions, axis=0)

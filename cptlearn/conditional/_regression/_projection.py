@@ -1,0 +1,161 @@
+"""Least squares that grows a few columns at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._random import assign_folds
+from ._design import Design, indicator_matrix
+
+# Past this leverage, the other rows say next to nothing about a row.
+_ISOLATED = 1 - 1e-4
+# Residual variance, as a share of the target's, that counts as rounding error.
+EXACT_FIT = 1e-12
+
+
+class Trial(NamedTuple):
+    """What some new columns would add."""
+
+    basis: np.ndarray
+    coordinates: np.ndarray
+    evidence: float
+
+
+def log_evidence(deviance: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
+    """Give Chernoff's bound on -log p for a chi-squared statistic."""
+    ratio = np.maximum(deviance / freedom, 1.0)
+    return 0.5 * freedom * (ratio - 1 - np.log(ratio))
+
+
+class Projection:
+    """The residuals of standardised `targets` on a span that starts as the intercepts."""
+
+    def __init__(self, design: Design, targets: np.ndarray, groups: np.ndarray | None) -> None:
+        self.design, self.targets, self.groups = design, targets, groups
+        self.residuals = design.centre(targets)
+        levels, n = design.levels, len(design)
+        sizes = np.full(n, n) if levels is None else np.bincount(levels)[levels]
+        self._own_share = 1 / sizes
+        self.leverage = self._own_share.copy()
+        self.size = round(self.leverage.sum())
+        self.group_sums = None if groups is None else indicator_matrix(groups)
+        # Orthonormal blocks; one of sign -1 takes directions back out of a shared block.
+        self._blocks: list[tuple[np.ndarray, int]] = []
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    @property
+    def unexplained(self) -> np.ndarray:
+        """The share of each target's variance that is left."""
+        return np.einsum("ij,ij->j", self.residuals, self.residuals) / len(self)
+
+    def significant_residuals(self) -> np.ndarray:
+        """Give the residuals, with zeros for a target of which only rounding error is left."""
+        return self.residuals * (self.unexplained > EXACT_FIT)
+
+    def project(self, columns: np.ndarray) -> np.ndarray:
+        """Give the part of `columns` that lies outside the span."""
+        centred = self.design.centre(columns)
+        outside = centred.copy() if len(self._blocks) > 1 else centred
+        for basis, sign in self._blocks:
+            outside -= ((sign * (centred.T @ basis)) @ basis.T).T
+        return outside
+
+    def add_all_linear(self) -> None:
+        """Start from every column in view, by downdating the table's one factorisation."""
+        spectrum = self.design.spectrum
+        basis, leverage = spectrum.basis()
+        lost = basis @ spectrum.lost_directions(np.flatnonzero(~self.design.usable))
+        self._blocks = [(basis, 1), (lost, -1)] if lost.shape[1] else [(basis, 1)]
+        self.leverage = self.leverage + leverage - np.einsum("ij,ij->i", lost, lost)
+        self.size += basis.shape[1] - lost.shape[1]
+        # The second pass removes what the factorisation's rounding left.
+        self.residuals = self.project(self.project(self.targets))
+
+    def trial(self, columns: np.ndarray) -> Trial:
+        """Weigh the evidence that `columns` explain some of the residuals."""
+        columns = columns - columns.sum(axis=0) / len(columns)
+        columns /= np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-100
+        outside = self.project(columns)
+        values, vectors = np.linalg.eigh(outside.T @ outside)
+        basis = ((vectors[:, values > 1e-9] / np.sqrt(values[values > 1e-9])).T @ outside.T).T
+        coordinates, freedom = basis.T @ self.residuals, basis.shape[1]
+        if not freedom:
+            return Trial(basis, coordinates, 0.0)
+        before = self.unexplained * len(self) + EXACT_FIT
+        gain = np.minimum((coordinates**2).sum(axis=0) / before, 1 - 1e-15)
+        deviance = -(len(self) - self.size - freedom / 2) * np.log1p(-gain).sum()
+        deviance /= self._design_effect(basis)
+        return Trial(basis, coordinates, float(log_evidence(deviance, freedom * len(gain))))
+
+    def _design_effect(self, basis: np.ndarray) -> float:
+        """Give the factor by which dependence within groups inflates the gain from noise."""
+        if self.group_sums is None:
+            return 1.0
+        squares = (self.residuals**2).sum() + EXACT_FIT
+        sizes = self.group_sums.sum(axis=1)
+        partners = (sizes**2).sum() / len(self) - 1
+        correlation = (((self.group_sums @ self.residuals) ** 2).sum() / squares - 1) / partners
+        overlap = ((self.group_sums @ basis) ** 2).sum() / basis.shape[1] - 1
+        return max(1.0, 1 + max(correlation, 0.0) * overlap)
+
+    def add(self, trial: Trial) -> None:
+        """Add a trial's columns to the span."""
+        self.residuals, self.leverage = self._after(trial)
+        self.size += trial.basis.shape[1]
+        basis = trial.basis
+        if self._blocks and self._blocks[-1][1] > 0 and self._blocks[-1][0].shape[1] < 32:
+            basis = np.concatenate([self._blocks.pop()[0].T, basis.T]).T
+        self._blocks.append((basis, 1))
+
+    def _after(self, trial: Trial) -> tuple[np.ndarray, np.ndarray]:
+        return (
+            self.residuals - trial.basis @ trial.coordinates,
+            self.leverage + np.einsum("ij,ij->i", trial.basis, trial.basis),
+        )
+
+    def predicts_better(self, trial: Trial) -> bool:
+        """Whether a trial lowers the leave-one-out error."""
+        after = self._left_out(*self._after(trial))
+        return bool((after**2).sum() < (self._left_out(self.residuals, self.leverage) ** 2).sum())
+
+    def _left_out(self, residuals: np.ndarray, leverage: np.ndarray) -> np.ndarray:
+        scaled = residuals / np.maximum(1 - leverage, 1 - _ISOLATED)[:, None]
+        if leverage.max() < 0.5:
+            return scaled
+        # A row that stands alone is predicted by the mean; none far outside the targets' range.
+        scaled = np.where(leverage[:, None] < _ISOLATED, scaled, self.targets)
+        low, high = self.targets.min(axis=0), self.targets.max(axis=0)
+        return self.targets - (self.targets - scaled).clip(2 * low - high, 2 * high - low)
+
+    def held_out_residuals(self, rng: np.random.Generator) -> np.ndarray:
+        """Give each row's residual from the fit without it, or without its group's fold."""
+        if self.groups is None or self.group_sums is None:
+            return self._left_out(self.residuals, self.leverage)
+        blocks = list(self._blocks)
+        residuals = self.residuals.copy()
+        if self.design.levels is None:
+            blocks.append((np.full((len(self), 1), len(self) ** -0.5), 1))
+        else:
+            residuals /= np.maximum(1 - self._own_share, 0.5)[:, None]
+        if not blocks:
+            return residuals
+        basis = np.column_stack([block for block, _ in blocks])
+        signs = np.concatenate([np.full(block.shape[1], sign) for block, sign in blocks])
+        n_folds = min(self.group_sums.shape[0], 40 if len(signs) < 100 else 10)
+        folds = assign_folds(len(self), n_folds, rng, self.groups)
+        for rows in np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1]):
+            # Woodbury's identity; the jitter covers a column that lives in this fold alone.
+            part = basis[rows]
+            inner = np.diag(signs + 1e-4) - part.T @ part
+            residuals[rows] += part @ np.linalg.solve(inner, part.T @ residuals[rows])
+        return residuals
+
+    def keep_own_stratum(self, held_out: np.ndarray) -> np.ndarray:
+        """Put each row back into its stratum's intercept.
+
+        A stratum's mean is the same for every permutation within it, whereas a mean that leaves
+        one row out would tell the sampler where each value came from.
+        """
+        return self.design.centre(held_out * (1 - self._own_share)[:, None])

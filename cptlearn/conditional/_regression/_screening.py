@@ -1,0 +1,240 @@
+"""Cheap scores that say which terms are worth an exact trial."""
+
+import math
+from collections.abc import Iterator
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+from scipy import sparse
+
+from ._design import Design
+from ._projection import EXACT_FIT, Projection, log_evidence
+from ._terms import Atoms, Cells, Product, Spline, Step, Surface, Term
+
+# A term, and the log of the number of rivals it was picked from.
+Proposal = tuple[Term, float]
+
+_FEW_COLUMNS = 12
+_MOST_PAIRED = 400
+_SURFACE_WAVES = 4
+
+
+@cache
+def _waves(n_bins: int) -> np.ndarray:
+    """Give the orthonormal cosines on `n_bins` bins, less the constant, from slow to fast."""
+    phases = np.outer(np.arange(n_bins) + 0.5, np.arange(1, n_bins))
+    return np.cos(np.pi * phases / n_bins) * np.sqrt(2 / n_bins)
+
+
+def _rank_bins(column: np.ndarray, n_bins: int) -> np.ndarray:
+    """Bin by quantiles; tied values share a bin."""
+    edges = np.sort(column)[np.arange(1, n_bins) * len(column) // n_bins]
+    return np.searchsorted(edges, column, side="right")
+
+
+class _Bins:
+    """Quantile bins of many columns, summed over by one sparse product."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        n, p = matrix.shape
+        self.n_bins = _n_bins(n, p)
+        bins = np.array([_rank_bins(column, self.n_bins) for column in matrix.T], np.int32).T
+        rows = (bins + self.n_bins * np.arange(p, dtype=np.int32)).ravel()
+        self._sums = sparse.csc_array(
+            (np.ones(n * p, np.float32), rows, np.arange(n + 1, dtype=np.int32) * p),
+            shape=(p * self.n_bins, n),
+        )
+        counts = np.bincount(rows, minlength=p * self.n_bins)
+        self._scale = 1 / np.sqrt(np.maximum(counts, 1))
+        self.bins = bins if p <= _FEW_COLUMNS else None
+
+    def scores(self, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give each column's evidence of a curve, and the number of waves that shows it best."""
+        sums = (self._sums @ residuals).T * self._scale
+        return _wave_evidence(sums.reshape(len(sums), -1, self.n_bins))
+
+
+def _n_bins(n_rows: int, n_columns: int) -> int:
+    return 2 ** min(max(round(math.log2(n_rows / 8)), 2), 6 if n_columns <= 60 else 4)
+
+
+def _wave_evidence(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Score standardised bin sums, of shape (n_targets, n_columns, n_bins), on nested waves."""
+    n_targets, _, n_bins = sums.shape
+    power = ((sums @ _waves(n_bins)) ** 2).sum(axis=0)
+    sizes = np.minimum(2 ** np.arange(1, n_bins.bit_length()), n_bins - 1)
+    # The linear term has already taken up the slowest wave.
+    evidence = log_evidence(power.cumsum(axis=1)[:, sizes - 1], (sizes - 1) * n_targets)
+    return evidence.max(axis=1), sizes[evidence.argmax(axis=1)]
+
+
+def _graded(design: Design) -> np.ndarray:
+    """Give the columns with more than two values, the only ones that can have a curve."""
+    matrix = design.matrix
+    inside = (matrix > matrix.min(axis=0)) & (matrix < matrix.max(axis=0))
+    return np.flatnonzero(inside.any(axis=0))
+
+
+class Screen:
+    """Proposes terms for the current residuals of a fit."""
+
+    def __init__(self, fit: Projection, atoms: Atoms, rng: np.random.Generator) -> None:
+        self.fit, self.atoms, self.rng, self.design = fit, atoms, rng, fit.design
+        self.graded = self.design.shared("graded", lambda: _graded(self.design))
+        self.few = int(self.design.usable.sum()) <= _FEW_COLUMNS
+        self.refresh()
+
+    def refresh(self) -> None:
+        scale = np.sqrt(self.fit.unexplained + EXACT_FIT)
+        self.residuals = (self.fit.residuals / scale).astype(np.float32)
+
+    def curves(self) -> Iterator[Proposal]:
+        """Propose splines, steps and squares for the design's most promising columns."""
+        in_view = self.design.usable[self.graded]
+        if not in_view.any():
+            return
+        bins = self.design.shared("bins", lambda: _Bins(self.design.matrix[:, self.graded]))
+        evidence, sizes = bins.scores(self.residuals)
+        cost = float(np.log(in_view.sum()))
+        for rank, k in enumerate(np.argsort(np.where(in_view, -evidence, np.inf))[:6]):
+            if in_view[k] and evidence[k] > (0.5 if self.few and rank < 2 else cost + 2):
+                yield from self._shapes(int(self.graded[k]), int(sizes[k]), cost)
+
+    def curve_evidence(self, column: np.ndarray) -> tuple[float, int]:
+        """Give the evidence of a curve in any one column, and the waves that show it best."""
+        n_bins = _n_bins(len(column), 1)
+        bins = _rank_bins(column, n_bins)
+        sums = np.array([np.bincount(bins, r, n_bins) for r in self.residuals.T])
+        sums /= np.sqrt(np.maximum(np.bincount(bins, minlength=n_bins), 1))
+        evidence, sizes = _wave_evidence(sums[:, None])
+        return float(evidence[0]), int(sizes[0])
+
+    def curves_in(self, atom: int, cost: float = 1.0) -> Iterator[Proposal]:
+        """Propose the same for an index, or for the fitted shape of a term."""
+        column = self.atoms[atom]
+        evidence, waves = self.curve_evidence(column)
+        if evidence > 1.5 and ((column > column.min()) & (column < column.max())).any():
+            yield from self._shapes(atom, waves, cost)
+
+    def _shapes(self, atom: int, waves: int, cost: float) -> Iterator[Proposal]:
+        column = self.atoms[atom]
+        order = np.argsort(column)
+        ordered = column[order]
+        yield Product(((atom,), (atom,))), cost
+        for pieces in (max(1, waves // 2), waves, 4 * waves):
+            positions = np.linspace(0, len(column) - 1, min(pieces, 128) + 1).astype(int)
+            if pieces <= len(column) / 10 and (pieces <= waves or len(column) >= 100 * waves):
+                yield Spline((atom,), np.unique(ordered[positions])), cost + 0.5
+        # The best split once the column's linear term is allowed for.
+        n, counts = len(column), np.arange(1, len(column))
+        norms = counts * (1 - counts / n) - ordered.cumsum()[:-1] ** 2 / n
+        gains = (self.residuals[order].cumsum(axis=0, dtype=float)[:-1] ** 2).sum(axis=1)
+        gains /= np.where((ordered[1:] > ordered[:-1]) & (norms > 0.5), norms, np.inf)
+        split = gains.argmax()
+        yield Step((atom,), ordered[split : split + 2].mean()), cost + 2.5
+
+    def products(self, shapes: list[int]) -> Iterator[Proposal]:
+        """Propose products of two atoms, and of the whole categorical columns behind them."""
+        columns, matrix, norms = self._paired()
+        ids, usable = columns, self.design.usable[columns]
+        scores = sum(((matrix.T * r) @ matrix) ** 2 for r in self.residuals.T) * norms
+        scores[~usable] = scores[:, ~usable] = 0
+        yield from self._best_products(scores, ids, ids, max(1, usable.sum() ** 2 / 2))
+        if shapes:
+            own = self.atoms.stack(shapes).astype(np.float32)
+            scores = np.hstack([_product_scores(own, b, self.residuals) for b in (matrix, own)])
+            scores[:, : len(ids)] *= usable
+            yield from self._best_products(scores, shapes, [*ids, *shapes], scores.size)
+
+    def triples(self) -> Iterator[Proposal]:
+        """Propose the best product of three columns, which no pair of them need hint at."""
+        usable = np.flatnonzero(self.design.usable)
+        if not self.few or len(usable) < 3:
+            return
+        matrix = self.design.matrix[:, usable].astype(np.float32)
+        i, j = np.triu_indices(len(usable), 1)
+        scores = _product_scores(matrix[:, i] * matrix[:, j], matrix, self.residuals)
+        pair, k = np.unravel_index(scores.argmax(), scores.shape)
+        cost = float(np.log(scores.size / 2))
+        if log_evidence(scores[pair, k], self.residuals.shape[1]) > cost:
+            yield Product(tuple((int(usable[c]),) for c in (i[pair], j[pair], k))), cost
+
+    def _paired(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give the columns whose products are screened, and 1 / each product's variance."""
+
+        def prepare(columns: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            matrix = self.design.matrix[:, columns].astype(np.float32, order="F")
+            squares = matrix**2
+            variances = squares.T @ squares - (matrix.T @ matrix) ** 2 / len(matrix)
+            return columns, matrix, np.triu(1 / np.maximum(variances, 0.05 * len(matrix)))
+
+        width = self.design.matrix.shape[1]
+        if width <= _MOST_PAIRED:
+            return self.design.shared("paired", lambda: prepare(np.arange(width)))
+        # A column that takes part in a product shows in the residuals' mean or in their spread.
+        squares = self.design.shared("squares", lambda: (self.design.matrix**2).astype(np.float32))
+        spread = (self.residuals**2).mean(axis=1)
+        relevance = ((self.fit.targets.T @ self.design.matrix) ** 2).sum(axis=0)
+        relevance += ((spread - spread.mean()) @ squares) ** 2 / 4
+        return prepare(np.argsort(-relevance * self.design.usable)[:50])
+
+    def _best_products(
+        self, scores: np.ndarray, left: np.ndarray | list, right: np.ndarray | list, rivals: float
+    ) -> Iterator[Proposal]:
+        source, cost = self.design.source, float(np.log(rivals))
+        for _ in range(4):
+            i, j = np.unravel_index(scores.argmax(), scores.shape)
+            a, b = int(left[i]), int(right[j])
+            own_cost = cost / 2 if a == b else cost
+            evidence = log_evidence(scores[i, j], self.residuals.shape[1])
+            if evidence < (own_cost / 2 if self.few else own_cost + 1):
+                return
+            scores[i, j] = 0
+            yield Product(((a,), (b,))), own_cost
+            blocks = [
+                tuple(np.flatnonzero(source == source[c])) if c < len(source) else (c,)
+                for c in (a, b)
+            ]
+            if 1 < len(blocks[0]) * len(blocks[1]) <= 200 and blocks[0] != blocks[1]:
+                yield Product(tuple(blocks)), own_cost
+
+    def surfaces(self, involved: list[int]) -> Iterator[Proposal]:
+        """Propose joint functions: of the best pair, of the columns so far, and of all."""
+        usable = np.flatnonzero(self.design.usable).tolist()
+        sets = [self._best_pair(), involved] + [usable] * self.few
+        for inputs in dict.fromkeys(tuple(s) for s in sets if 2 <= len(s) <= _FEW_COLUMNS):
+            rows, n = self.atoms.stack(inputs), len(self.fit)
+            distinct = np.unique(rows[self.rng.permutation(n)[:1000]], axis=0)
+            if len(distinct) <= min(200, n / 4):
+                yield Cells(inputs, distinct), 0.0
+                continue
+            self.rng.shuffle(distinct)
+            size = min(10 * len(inputs), 60, n // 5)
+            while 5 <= size <= min(n / 4, len(distinct), 400):
+                # About one and a half spacings between landmarks, however many dimensions.
+                width = 2.4 * np.sqrt(len(inputs)) * size ** (-1 / len(inputs))
+                yield Surface(inputs, distinct[:size], max(width, 0.3)), 1.0
+                if len(involved) < 2:
+                    break
+                size = size * 5 // 2
+
+    def _best_pair(self) -> list[int]:
+        """Find the two columns whose slow waves, multiplied, fit the residuals best."""
+        in_view = np.flatnonzero(self.design.usable[self.graded])
+        if len(in_view) < 3 or len(self.graded) > _FEW_COLUMNS or len(self.fit) < 100:
+            return []
+        bins = self.design.shared("bins", lambda: _Bins(self.design.matrix[:, self.graded]))
+        waves = _waves(bins.n_bins)[:, :_SURFACE_WAVES].astype(np.float32)
+        bank = (waves * bins.n_bins**0.5)[bins.bins].reshape(len(self.fit), -1)
+        power = _product_scores(bank, bank, self.residuals)
+        power = power.reshape(2 * (len(self.graded), _SURFACE_WAVES)).sum(axis=(1, 3))
+        pair = max(combinations(in_view, 2), key=lambda pair: power[pair])
+        evidence = log_evidence(power[pair], _SURFACE_WAVES**2 * self.residuals.shape[1])
+        return self.graded[list(pair)].tolist() if evidence > np.log(len(in_view)) + 1 else []
+
+
+def _product_scores(left: np.ndarray, right: np.ndarray, residuals: np.ndarray) -> np.ndarray:
+    """Give the squared z score of the residuals on each product of two columns."""
+    norms = np.maximum((left**2).T @ right**2, 0.05 * len(left))
+    return sum(((left.T * r) @ right) ** 2 for r in residuals.T) / norms

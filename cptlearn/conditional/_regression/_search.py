@@ -1,0 +1,281 @@
+"""Grow a regression from linear terms, through smooth ones, to trees."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._tables import Table
+from ._boosting import boost
+from ._design import Design
+from ._linear import choose_linear
+from ._projection import EXACT_FIT, Projection, Trial
+from ._pursuit import curved_direction, fitted_direction, refine
+from ._screening import Proposal, Screen
+from ._terms import Atoms, Index, Term
+
+COMPLEXITIES = ("linear", "smooth", "trees")
+
+_MOST_ROUNDS = 30
+# Evidence, in nats beyond the cost of the search, that no chance pattern reaches.
+_STRONG = 8.0
+
+
+class _Kept(NamedTuple):
+    term: Term
+    weights: np.ndarray  # With `offset`, these turn the term's columns into its atom.
+    offset: float
+    sources: frozenset[int]  # The design's columns that it reads, directly or not.
+
+
+class Regression:
+    """A least-squares fit of several targets on terms of Z; `regress` chooses the terms."""
+
+    def __init__(self, design: Design, targets: np.ndarray, groups: np.ndarray | None) -> None:
+        self.centre, spread = targets.mean(axis=0), targets.std(axis=0)
+        self.scale = np.where(spread > 0, spread, 1.0)
+        self.fit = Projection(design, (targets - self.centre) / self.scale, groups)
+        self.atoms = Atoms(design.matrix)
+        self.linear = np.empty(0, np.intp)
+        self.kept: list[_Kept] = []
+        self._columns: list[np.ndarray] = []
+        self._coder, self._names = design.coder, design.whole.names
+
+    def add_linear(self, sparse: bool = False) -> None:
+        """Add the linear terms."""
+        design = self.fit.design
+        chosen, factors = choose_linear(self.fit, sparse)
+        if chosen is None:
+            self.linear = np.flatnonzero(design.usable)
+            self.fit.add_all_linear()
+            return
+        self.linear = chosen
+        if factors is not None:
+            columns = factors.columns(self.atoms)
+            self.keep(factors, columns, self.fit.trial(columns))
+        if len(chosen):
+            self.fit.add(self.fit.trial(design.matrix[:, chosen]))
+
+    def keep(self, term: Term, columns: np.ndarray, trial: Trial | None) -> int:
+        """Record a term and add it to the fit, or with no `trial` only record it as an atom."""
+        weights = np.ones(1)
+        if trial is not None:
+            if columns.shape[1] > 1:
+                # The term's shape is the mix of its columns that gave the largest gain.
+                target = trial.coordinates[:, (trial.coordinates**2).sum(axis=0).argmax()]
+                weights = np.linalg.lstsq(trial.basis.T @ columns, target, rcond=1e-7)[0]
+            self.fit.add(trial)
+            self._columns.append(columns)
+        shape = columns @ weights
+        weights = weights / (shape.std() or 1.0)
+        shape = columns @ weights
+        self.atoms.shapes.append(shape - shape.mean())
+        self.kept.append(_Kept(term, weights, shape.mean(), self.sources(term.inputs)))
+        return len(self.atoms) - 1
+
+    def sources(self, atoms: Iterable[int]) -> frozenset[int]:
+        """Give the design's columns that some atoms read."""
+        width = self.atoms.matrix.shape[1]
+        sets = ({atom} if atom < width else self.kept[atom - width].sources for atom in atoms)
+        return frozenset().union(*sets)
+
+    @property
+    def nonlinear(self) -> list[_Kept]:
+        """The terms beyond the linear ones."""
+        return [kept for kept in self.kept if not isinstance(kept.term, Index)]
+
+    @property
+    def used_columns(self) -> set[int]:
+        """The table's columns on which the fit depends."""
+        used = frozenset(self.linear.tolist()).union(*(kept.sources for kept in self.nonlinear))
+        return set(self._coder.source[list(used)].tolist())
+
+    def describe(self) -> str:
+        """Name the terms, with the columns that each reads."""
+
+        def names(columns: Iterable[int]) -> str:
+            found = dict.fromkeys(self._coder.source[sorted(columns)])
+            listed = ", ".join(str(self._names[j]) for j in found)
+            return listed if len(found) <= 3 else f"{len(found)} columns"
+
+        parts = [f"linear({names(self.linear)})"] * bool(len(self.linear))
+        parts += [f"{kept.term.label}({names(kept.sources)})" for kept in self.nonlinear]
+        return " + ".join(dict.fromkeys(parts)) or "constant"
+
+    def features(self, table: Table | None = None) -> np.ndarray:
+        """Give the columns of every term, for new rows or, by default, the fitted ones."""
+        if table is None:
+            return np.column_stack([self.atoms.matrix[:, self.linear], *self._columns])
+        atoms = Atoms(self._coder.matrix(table))
+        parts = [atoms.matrix[:, self.linear]]
+        for term, weights, offset, _ in self.kept:
+            columns = term.columns(atoms)
+            atoms.shapes.append(columns @ weights - offset)
+            parts += [columns] * (not isinstance(term, Index))
+        return np.column_stack(parts)
+
+    def held_out(self, rng: np.random.Generator) -> np.ndarray:
+        """Predict each fitted row from the others, in the targets' units."""
+        residuals = self.fit.held_out_residuals(rng)
+        if self.fit.design.strata is not None:
+            residuals = self.fit.keep_own_stratum(residuals)
+        return self.centre + self.scale * (self.fit.targets - residuals)
+
+    def release(self) -> None:
+        """Solve for the coefficients that `predict` needs, and let go of the training rows."""
+        design, features, targets = self.fit.design, self.features(), self.fit.targets
+        centred = design.centre(features)
+        lengths = np.linalg.norm(centred, axis=0)
+        lengths[lengths < 1e-9] = np.inf
+        centred /= lengths
+        inverse = np.linalg.pinv(centred.T @ centred, 1e-11, hermitian=True)
+        self._coefficients = inverse @ (centred.T @ targets) / lengths[:, None]
+        rest = targets - features @ self._coefficients
+        intercepts = design.level_means(rest)
+        if design.levels is not None:
+            intercepts[np.bincount(design.levels) == 0] = rest.mean(axis=0)
+        # The last intercept serves the levels that were never seen.
+        self._intercepts = np.vstack([intercepts, rest.mean(axis=0)])
+        del self.fit, self.atoms, self._columns
+
+    def predict(self, table: Table) -> np.ndarray:
+        """Predict new rows, after `release`."""
+        levels = self._coder.levels(table)
+        last = len(self._intercepts) - 1
+        intercepts = self._intercepts[last if levels is None else np.minimum(levels, last)]
+        return self.centre + self.scale * (self.features(table) @ self._coefficients + intercepts)
+
+
+def regress(
+    design: Design,
+    targets: np.ndarray,
+    groups: np.ndarray | None,
+    rng: np.random.Generator,
+    *,
+    complexity: str = "trees",
+    validate: bool = True,
+    sparse: bool = False,
+) -> Regression:
+    """Regress `targets`, of shape (n, k), on Z, adding terms while they explain something.
+
+    With `validate`, a term must also lower the leave-one-out error. A `sparse` target gets only
+    the strongest linear terms and curves.
+    """
+    regression = Regression(design, targets, groups)
+    regression.add_linear(sparse)
+    if complexity != "linear" and design.usable.any() and len(design) >= 15:
+        search = _Search(regression, rng, validate, sparse)
+        search.smooth()
+        if complexity == "trees" and not sparse:
+            search.trees()
+    return regression
+
+
+class _Search:
+    def __init__(
+        self, regression: Regression, rng: np.random.Generator, validate: bool, sparse: bool
+    ) -> None:
+        self.regression, self.fit, self.atoms = regression, regression.fit, regression.atoms
+        self.rng, self.validate, self.sparse = rng, validate, sparse
+        self.screen = Screen(self.fit, self.atoms, rng)
+        self.margin = 4.0 if sparse else 1.0 if self.screen.few else 2.0
+        # Strata use up rows, but only the terms' share of the rest inflates the residuals.
+        spare = len(self.fit) - self.fit.size
+        self.largest = self.fit.size + min(spare // 2, 800)
+        self.shapes: list[int] = []
+        self.n_strong = 0
+
+    @property
+    def exact(self) -> bool:
+        return bool(self.fit.unexplained.max() < EXACT_FIT)
+
+    def smooth(self) -> None:
+        """Add the best proposals, round after round, until none is good enough."""
+        for _ in range(_MOST_ROUNDS):
+            if self.exact:
+                return
+            scored = self._score(self._curves_and_products())
+            scored += self._score(self._links())
+            # Surfaces cost the most, so they wait until nothing simpler is convincing.
+            if max((entry[0] for entry in scored), default=0.0) < 2 * _STRONG:
+                scored += self._score(self._surfaces())
+            if not self._accept(scored):
+                return
+            self.screen.refresh()
+
+    def _curves_and_products(self) -> Iterable[Proposal]:
+        yield from self.screen.curves()
+        if not self.sparse:
+            yield from self.screen.products(self.shapes[-20:])
+            yield from self.screen.triples()
+
+    def _links(self) -> Iterable[Proposal]:
+        """Propose curves in the latest shapes, in the whole fit, and along single directions."""
+        if self.sparse:
+            return
+        for shape in self.shapes[-2:]:
+            yield from self.screen.curves_in(shape)
+        linear = tuple(self.regression.linear.tolist())
+        indexes = [fitted_direction(self.fit, self.atoms, linear)]
+        if self.n_strong:
+            indexes.append(fitted_direction(self.fit, self.atoms, (*linear, *self.shapes)))
+        if self.screen.few or self.n_strong:
+            indexes.append(curved_direction(self.fit, self.atoms, linear))
+        for index in filter(None, indexes):
+            if self.screen.curve_evidence(index.columns(self.atoms)[:, 0])[0] < 2.5:
+                continue
+            # The direction was fitted to these rows, which costs about a nat for every column.
+            index = refine(self.fit, self.atoms, index)
+            atom = self.regression.keep(index, index.columns(self.atoms), None)
+            yield from self.screen.curves_in(atom, cost=1.0 + len(index.inputs))
+
+    def _involved(self) -> list[int]:
+        narrow = [kept.sources for kept in self.regression.nonlinear if len(kept.sources) <= 4]
+        return sorted(frozenset().union(*narrow))
+
+    def _surfaces(self) -> Iterable[Proposal]:
+        if self.sparse or not (self.screen.few or self.n_strong):
+            return ()
+        return self.screen.surfaces(self._involved() if self.n_strong else [])
+
+    def _score(self, proposals: Iterable[Proposal]) -> list[tuple[float, float, Term]]:
+        scored = []
+        for term, cost in proposals:
+            surplus = self.fit.trial(term.columns(self.atoms)).evidence - cost - self.margin
+            if surplus > 0:
+                scored.append((surplus, cost, term))
+        return scored
+
+    def _accept(self, scored: list[tuple[float, float, Term]]) -> bool:
+        """Keep the best proposal, and any strong one on other columns, to save rounds."""
+        taken: set[int] = set()
+        for _, cost, term in sorted(scored, key=lambda entry: -entry[0]):
+            sources = self.regression.sources(term.inputs)
+            if not taken.isdisjoint(sources):
+                continue
+            columns = term.columns(self.atoms)
+            if self._keep(term, columns, cost + self.margin + (_STRONG if taken else 0.0)):
+                taken.update(sources)
+        return bool(taken)
+
+    def _keep(self, term: Term, columns: np.ndarray, needed: float) -> bool:
+        trial = self.fit.trial(columns)
+        if trial.evidence <= needed or self.fit.size + trial.basis.shape[1] > self.largest:
+            return False
+        if self.validate and not self.fit.predicts_better(trial):
+            return False
+        self.shapes.append(self.regression.keep(term, columns, trial))
+        self.n_strong += trial.evidence > needed + _STRONG
+        return True
+
+    def trees(self) -> None:
+        """Pay for trees only if the smooth terms needed many pieces, a sign of a rough truth."""
+        usable = np.flatnonzero(self.fit.design.usable)
+        n_joint = sum(len(kept.sources) > 1 for kept in self.regression.nonlinear)
+        rough = self.n_strong >= 3 and n_joint >= 2
+        if self.exact or not rough or len(self.fit) < 200 or self.fit.targets.shape[1] > 4:
+            return
+        inputs: Sequence[int] = usable.tolist() if len(usable) <= 30 else self._involved()
+        boosted = boost(self.fit, self.atoms, list(inputs), self.rng) if len(inputs) else None
+        if boosted is not None:
+            self._keep(*boosted, needed=self.margin)

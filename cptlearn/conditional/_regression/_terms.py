@@ -1,0 +1,156 @@
+"""The terms that a regression can add. Each turns atoms into new columns.
+
+An atom is one standardised vector: a column of the design, or the fitted shape of an earlier
+term. Terms on such shapes give interactions and compositions of any depth.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from typing import Any, ClassVar
+
+import numpy as np
+
+
+class Atoms:
+    """The design's columns, then one vector for each term so far."""
+
+    def __init__(self, matrix: np.ndarray) -> None:
+        self.matrix = matrix
+        self.shapes: list[np.ndarray] = []
+
+    def __len__(self) -> int:
+        return self.matrix.shape[1] + len(self.shapes)
+
+    def __getitem__(self, atom: int) -> np.ndarray:
+        width = self.matrix.shape[1]
+        return self.matrix[:, atom] if atom < width else self.shapes[atom - width]
+
+    def stack(self, atoms: Any) -> np.ndarray:
+        return np.array([self[atom] for atom in atoms]).reshape(-1, len(self.matrix)).T
+
+
+class Term:
+    """A few new columns."""
+
+    label: ClassVar[str]
+    inputs: tuple[int, ...]
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        raise NotImplementedError
+
+
+@dataclass
+class Components(Term):
+    """Leading principal components, which stand for a factor that many columns share."""
+
+    loadings: np.ndarray
+    label = "principal components"
+
+    def __post_init__(self) -> None:
+        self.inputs = tuple(np.flatnonzero(self.loadings.any(axis=1)))
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        return atoms.matrix @ self.loadings
+
+
+@dataclass
+class Index(Term):
+    """A weighted sum of atoms; a curve in the fit so far acts as a link function."""
+
+    inputs: tuple[int, ...]
+    weights: np.ndarray
+    label = "index"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        return atoms.stack(self.inputs) @ self.weights[:, None]
+
+
+@dataclass
+class Product(Term):
+    """Every product of one atom from each of several sets."""
+
+    factors: tuple[tuple[int, ...], ...]
+    label = "product"
+
+    def __post_init__(self) -> None:
+        self.inputs = sum(self.factors, ())
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        return np.array([prod(atoms[a] for a in each) for each in product(*self.factors)]).T
+
+
+@dataclass
+class Step(Term):
+    """A jump."""
+
+    inputs: tuple[int]
+    threshold: float
+    label = "step"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        return (atoms[self.inputs[0]] > self.threshold)[:, None].astype(float)
+
+
+@dataclass
+class Spline(Term):
+    """A cubic spline, flat outside its knots."""
+
+    inputs: tuple[int]
+    knots: np.ndarray
+    label = "spline"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        from scipy.interpolate import BSpline
+
+        values = atoms[self.inputs[0]].clip(self.knots[0], self.knots[-1])
+        knots = np.concatenate([[self.knots[0]] * 3, self.knots, [self.knots[-1]] * 3])
+        return BSpline.design_matrix(values, knots, 3, extrapolate=True).toarray(order="F")
+
+
+@dataclass
+class Cells(Term):
+    """One indicator for each combination of discrete atoms."""
+
+    inputs: tuple[int, ...]
+    cells: np.ndarray
+    label = "cells"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        return (_squared_distances(atoms.stack(self.inputs), self.cells) < 1e-9).astype(float)
+
+
+@dataclass
+class Surface(Term):
+    """Gaussian bumps at landmarks, for a smooth function of several atoms."""
+
+    inputs: tuple[int, ...]
+    landmarks: np.ndarray
+    width: float
+    label = "kernel"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        distances = _squared_distances(atoms.stack(self.inputs), self.landmarks)
+        distances *= -0.5 / self.width**2
+        return np.exp(distances, out=distances)
+
+
+@dataclass
+class Trees(Term):
+    """Boosted trees: for each target, one model for each fold."""
+
+    inputs: tuple[int, ...]
+    models: list[list[Any]]
+    label = "boosted trees"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        rows = atoms.stack(self.inputs)
+        means = [np.mean([model.predict(rows) for model in folds], axis=0) for folds in self.models]
+        return np.column_stack(means)
+
+
+def _squared_distances(rows: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    distances = (-2 * centres @ rows.T).T
+    distances += np.einsum("ij,ij->i", rows, rows)[:, None]
+    distances += np.einsum("ij,ij->i", centres, centres)
+    return distances

@@ -1,0 +1,101 @@
+"""Recognise rows by value: those a model was trained on, and copies of one another."""
+
+import numpy as np
+
+from .._tables import Table
+
+
+def _hash(keys: np.ndarray) -> np.ndarray:
+    """Give one 64-bit number for each row of floats."""
+    bits = (keys + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
+    bits ^= bits >> np.uint64(29)
+    bits *= np.random.default_rng(0).bit_generator.random_raw(bits.shape[1]) | np.uint64(1)
+    bits ^= bits >> np.uint64(32)
+    return bits.sum(axis=1)
+
+
+class RowIndex:
+    """Finds which of a model's training rows some other rows are."""
+
+    def __init__(self, z: Table, x: Table) -> None:
+        self._categories = z.categories + x.categories
+        values = np.ma.masked_invalid(np.hstack([z.values, x.values]), copy=False)
+        self._centre = values.mean(axis=0).filled(0.0)
+        # Coarse enough to see through float32 and a transformer's rounding.
+        self._unit = values.std(axis=0).filled(0.0) * 2.0**-14 + 1e-300
+        hashes = self._hashes(z, x)
+        self._order = np.argsort(hashes, kind="stable")
+        self._sorted = hashes[self._order]
+
+    def _hashes(self, z: Table, x: Table) -> np.ndarray:
+        split = z.shape[1]
+        parts = z.recode(self._categories[:split]), x.recode(self._categories[split:])
+        with np.errstate(over="ignore"):
+            keys = (
+                (np.hstack([part.values for part in parts]) - self._centre) / self._unit
+            ).round()
+        return _hash(np.nan_to_num(keys, nan=0.5))
+
+    def find(self, z: Table, x: Table) -> np.ndarray:
+        """Give each row's position among the training rows, or -1.
+
+        Equal rows are matched in order of position, so that they spread over the folds as the
+        training rows did. Sending them all to one fold would make their law depend on x.
+        """
+        hashes = self._hashes(z, x)
+        order = np.argsort(hashes, kind="stable")
+        ordered = hashes[order]
+        occurrence = np.arange(len(order)) - np.searchsorted(ordered, ordered)
+        first = np.searchsorted(self._sorted, ordered)
+        count = np.searchsorted(self._sorted, ordered, side="right") - first
+        found, seen = np.full(len(order), -1), count > 0
+        found[order[seen]] = self._order[first[seen] + occurrence[seen] % count[seen]]
+        return found
+
+
+def dependent_rows(z: Table, x: Table | None, groups: np.ndarray | None) -> np.ndarray | None:
+    """Give group codes for rows that are not independent, or None if all are.
+
+    Without `groups`, these are the duplicates. Discrete rows are often equal by chance, and
+    grouping those by value would tie their law to x. So rows count as duplicates only if they
+    agree in finely measured values.
+    """
+    if groups is None:
+        groups = _duplicates(z, x)
+    if groups is None:
+        return None
+    codes = np.unique(groups, return_inverse=True)[1]
+    return codes if codes.max() + 1 < len(codes) else None
+
+
+def _duplicates(z: Table, x: Table | None) -> np.ndarray | None:
+    tables = [z] if x is None else [x, z]
+    fineness = [_fineness(table) for table in tables]
+    if None in fineness or not z.shape[1]:
+        return None
+    whole = _hash(np.nan_to_num(np.hstack([table.values for table in tables]), nan=0.5))
+    for table, fine in reversed(list(zip(tables, fineness, strict=True))):
+        own = _hash(np.nan_to_num(table.values, nan=0.5))
+        if fine and len(np.unique(own)) >= 0.9 * len(np.unique(whole)):
+            keys = own if table is z else whole
+            _, first, codes, counts = np.unique(keys, True, True, True)
+            # A value that many rows share, such as zero, is an atom and not a duplicate.
+            atom = counts[codes] > max(10, len(z) / 20)
+            return np.where(atom, np.arange(len(z)), first[codes])
+    return None
+
+
+def _fineness(table: Table) -> bool | None:
+    """Tell whether rows would rarely agree by chance; None if one column has no ties at all."""
+    graded, continuous = 0, False
+    for column, categories in zip(table.values.T, table.categories, strict=True):
+        if categories is not None:
+            continue
+        gaps = np.diff(np.sort(column))
+        gaps = gaps[gaps > 0]
+        if len(gaps) == len(column) - 1:
+            return None
+        if len(gaps) >= 20:
+            graded += 1
+            continuous |= bool(20 * gaps.min() < np.median(gaps))
+    return continuous or graded >= 3
