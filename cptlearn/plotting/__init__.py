@@ -1,5 +1,6 @@
 """Displays of plain arrays. matplotlib is imported only when something is drawn."""
 
 from ._axes import get_axes, literal
+from ._null import NullDistributionDisplay
 
-__all__ = ["get_axes", "literal"]
+__all__ = ["NullDistributionDisplay", "get_axes", "literal"]

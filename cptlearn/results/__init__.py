@@ -1,13 +1,16 @@
 """Result objects, and the one Monte Carlo p-value rule."""
 
-from ._pvalue import ALTERNATIVES, count_extreme, monte_carlo_pvalue
+from ._independence import IndependenceResult
+from ._pvalue import ALTERNATIVES, TIE_TOLERANCE, is_extreme, monte_carlo_pvalue
 from ._report import Report, format_fields, format_table
 
 __all__ = [
     "ALTERNATIVES",
+    "TIE_TOLERANCE",
+    "IndependenceResult",
     "Report",
-    "count_extreme",
     "format_fields",
     "format_table",
+    "is_extreme",
     "monte_carlo_pvalue",
 ]

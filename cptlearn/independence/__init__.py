@@ -1,0 +1,19 @@
+"""The CPT and the CRT: one engine, two sources of copies."""
+
+from ._checks import check_outcome_left_out
+from ._engine import Experiment, Options, Sample, prepare
+from ._functions import conditional_permutation_test, conditional_randomization_test
+from ._testers import ConditionalPermutationTest, ConditionalRandomizationTest, Tester
+
+__all__ = [
+    "ConditionalPermutationTest",
+    "ConditionalRandomizationTest",
+    "Experiment",
+    "Options",
+    "Sample",
+    "Tester",
+    "check_outcome_left_out",
+    "conditional_permutation_test",
+    "conditional_randomization_test",
+    "prepare",
+]

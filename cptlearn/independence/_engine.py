@@ -1,0 +1,248 @@
+"""From checked tables to an experiment: find the law, the source of copies and the scorer."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._parallel import serial_blas
+from .._random import stream
+from .._tables import (
+    Table,
+    check_choice,
+    check_count,
+    check_memory,
+    complete_rows,
+    read_labels,
+)
+from ..conditional import (
+    CROSS_FITTED,
+    KNOWN,
+    AutoConditional,
+    CrossFit,
+    Design,
+    FittedLaw,
+    check_conditional,
+    dependent_rows,
+    law_from_own_rows,
+)
+from ..distributions import Distribution, Exchangeable
+from ..results import ALTERNATIVES, IndependenceResult
+from ..sampling import StarSampler, check_sampler_options, encode_possible, match_law
+from ..statistics import Outcome, Problem, Statistic, choose_statistic
+from ._checks import check_outcome_left_out, why_nothing_to_test
+from ._experiment import Experiment
+from ._units import Units, find_units
+
+
+@dataclass
+class Options:
+    """The options of one test, checked."""
+
+    method: str
+    conditional: Any
+    statistic: Any
+    n_resamples: int
+    alternative: str
+    nan_policy: str
+    max_exceedances: int | None
+    n_jobs: int | None
+    verbose: int
+    n_sweeps: int | str = "auto"
+    pairing: str = "auto"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.conditional, Distribution):
+            self.conditional = check_conditional(self.conditional)
+        self.statistic = choose_statistic(self.statistic)
+        check_count(self.n_resamples, "n_resamples")
+        check_memory(8 * self.n_resamples, "The null distribution", "Use fewer n_resamples.")
+        check_choice(self.alternative, "alternative", ALTERNATIVES)
+        check_choice(self.nan_policy, "nan_policy", ("raise", "omit"))
+        check_sampler_options(self.n_sweeps, self.pairing)
+        if self.max_exceedances is not None:
+            check_count(self.max_exceedances, "max_exceedances")
+
+
+@dataclass
+class Sample:
+    """Complete rows of x, y and Z."""
+
+    x: Table
+    outcome: Outcome
+    design: Design
+    groups: np.ndarray | None = None  # As the user gave them.
+    dependent: np.ndarray | None = None  # Those groups, or else any duplicated rows.
+    n_omitted: int = 0
+    positions: np.ndarray | None = None  # Where x's columns, then Z's, stood in one table.
+    law: FittedLaw | None = None  # For each row, if it is already at hand.
+
+
+def model_seed(seed: int) -> int:
+    """Derive the seed of the conditional model, which must suit scikit-learn too."""
+    return int(stream(seed, 0).integers(2**31))
+
+
+def run_test(
+    x: Table,
+    y: Table,
+    z: Table,
+    options: Options,
+    seed: int,
+    *,
+    groups: Any = None,
+    strata: Any = None,
+    fitted: CrossFit | None = None,
+    positions: np.ndarray | None = None,
+) -> IndependenceResult:
+    """Run one whole test on aligned tables."""
+    rows = complete_rows({"x": x.values, "y": y.values}, options.nan_policy)
+    law = options.conditional
+    law = match_law(law, len(x)) if isinstance(law, Distribution) else None
+    groups = None if groups is None else read_labels(groups, "groups")[rows]
+    strata = None if strata is None else read_labels(strata, "strata")[rows]
+    if not rows.all():
+        x, y, z, law = x.take(rows), y.take(rows), z.take(rows), law and law.take(rows)
+    check_count(len(x), "The number of complete rows", 2 if law or not z.shape[1] else 3)
+    if not x.shape[1] or not y.shape[1]:
+        raise ValueError("x and y must each have at least one column.")
+    with serial_blas():
+        sample = Sample(x, Outcome(y, seed), Design(z, strata), groups, positions=positions)
+        sample.n_omitted = len(rows) - len(x)
+        check_outcome_left_out(y, sample.design)
+        if law is not None:
+            sample.law = FittedLaw(law, KNOWN, type(law).__name__)
+        if law is None or groups is not None:
+            sample.dependent = dependent_rows(z, x, groups)
+        experiment = prepare(sample, options, seed, fitted)
+        experiment.run(
+            options.n_resamples, options.max_exceedances, options.n_jobs, options.verbose
+        )
+    return experiment.result(options.max_exceedances)
+
+
+def prepare(
+    sample: Sample, options: Options, seed: int, fitted: CrossFit | None = None
+) -> Experiment:
+    """Do everything that comes before the first copy."""
+    x, statistic = sample.x, options.statistic
+    summary = IndependenceResult(
+        options.method,
+        statistic.name,
+        options.alternative,
+        statistic=0.0,
+        pvalue=1.0,
+        feature=", ".join(map(str, x.names)),
+        n_rows=len(x),
+        n_omitted=sample.n_omitted,
+        n_groups=None if sample.dependent is None else int(sample.dependent.max()) + 1,
+    )
+    if reason := why_nothing_to_test(x, sample.outcome.table, sample.design):
+        return _nothing_to_test(summary, reason)
+    default_model = type(options.conditional) is AutoConditional
+    units = find_units(x, sample.design, sample.dependent, default_model)
+    if units.groups is not None and sample.groups is not None and not statistic.counts_groups:
+        units = _within_groups(units, options)
+    found = _find_law(sample, units, options, seed, fitted)
+    exact = found.source == KNOWN and units.groups is None
+    summary = replace(summary, law_source=found.source, model=found.model, exact=exact)
+    if found.determined:
+        return _nothing_to_test(summary, "x is a function of Z")
+    if sample.groups is None and sample.dependent is not None:
+        summary = replace(summary, message="Duplicated rows were counted as groups.")
+    return _assemble(summary, sample, units, found.law, options, seed)
+
+
+def _nothing_to_test(summary: IndependenceResult, reason: str) -> Experiment:
+    return Experiment(replace(summary, message=f"Nothing is left to test: {reason}."))
+
+
+def _within_groups(units: Units, options: Options) -> Units:
+    """Keep each group's own values of x, for a statistic that cannot count groups itself."""
+    if options.method != "permutation":
+        raise ValueError(
+            f"x varies within groups, and the randomization test draws rows independently, which "
+            f"{options.statistic.name} does not allow for. Use 'gcm', 'hsic' or 'dcor', or the "
+            "permutation test."
+        )
+    design = units.design
+    strata = units.groups
+    if design.strata is not None:
+        strata = read_labels(np.column_stack([design.strata, strata]), "strata")  # type: ignore[list-item]
+    return Units(units.x, Design(design.table, strata, design.screen), None)
+
+
+def _find_law(
+    sample: Sample, units: Units, options: Options, seed: int, fitted: CrossFit | None
+) -> FittedLaw:
+    design, found = units.design, sample.law
+    if (found is None or found.source != KNOWN) and design.is_trivial():
+        within = "all rows" if design.strata is None else "the rows of each stratum"
+        return FittedLaw(Exchangeable(units.x, design.strata), KNOWN, f"none; {within} are alike")
+    if fitted is not None:
+        found = fitted.fitted_law(sample.design.table, sample.x)
+    # Rows that were held out one by one do not respect groups or strata that came later.
+    structured = sample.dependent is not None or design.strata is not None
+    if found is None or (found.source == CROSS_FITTED and structured):
+        check_count(len(design), "The number of groups", 3)
+        return law_from_own_rows(
+            options.conditional, design, units.x, units.groups, model_seed(seed)
+        )
+    return (
+        found if units.first_rows is None else found._replace(law=found.law.take(units.first_rows))
+    )
+
+
+def _assemble(
+    summary: IndependenceResult,
+    sample: Sample,
+    units: Units,
+    law: Distribution,
+    options: Options,
+    seed: int,
+) -> Experiment:
+    statistic: Statistic = options.statistic
+    rng, values = stream(seed, 1), encode_possible(law, units.x)
+    movable = statistic.movable_rows(len(sample.x), sample.dependent, rng)
+    source: Any = law
+    if options.method == "randomization" and not isinstance(law, Exchangeable):
+        reference = law.draw(rng, 1)
+        moments = law if hasattr(law, "mean") else law.with_moments(reference[..., 0])
+    else:
+        moments, strata = law.with_moments(values), units.design.strata
+        if movable is not None:
+            # A row in a stratum of its own never moves.
+            alone = len(units.x) + np.arange(len(units.x)) + (0 if strata is None else strata.max())
+            strata = np.where(units.from_rows(movable), 0 if strata is None else strata, alone)
+        guide = moments if options.pairing == "auto" else None
+        source = StarSampler(values, law, guide, n_sweeps=options.n_sweeps, strata=strata, rng=rng)
+        reference, summary = source.hub[:, :, None], replace(summary, n_sweeps=source.n_sweeps)
+    observed = values[:, :, None]
+    if units.of_row is not None:
+        moments = moments.take(units.of_row)
+        observed, reference = observed[:, units.of_row], reference[:, units.of_row]
+    problem = Problem(
+        x=sample.x,
+        outcome=sample.outcome,
+        design=sample.design,
+        law=law,
+        moments=moments,
+        observed=observed,
+        reference=reference,
+        movable=movable,
+        positions=sample.positions,
+        groups=sample.dependent,
+        cross_fitted=summary.law_source == CROSS_FITTED,
+        exact=summary.exact,
+        seed=seed,
+    )
+    scorer = statistic.prepare(problem)
+    if not scorer.signed and options.alternative == "less":
+        raise ValueError(
+            f"Here {statistic.name} has no sign, so alternative must be 'two-sided' or 'greater', "
+            "which are then the same."
+        )
+    experiment = Experiment(summary, source, scorer, units.of_row, seed)
+    value = float(experiment.score(observed)[0])
+    experiment.summary = replace(summary, statistic=value, estimate=scorer.estimate)
+    return experiment

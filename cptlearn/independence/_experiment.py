@@ -1,0 +1,106 @@
+"""A prepared test, which draws and scores copies until it is told to stop."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from joblib import effective_n_jobs
+
+from .._parallel import run_tasks
+from .._random import stream
+from ..results import IndependenceResult, is_extreme, monte_carlo_pvalue
+from ..sampling import block_size, block_sizes
+from ..statistics import Scorer
+
+# A task is a run of blocks: long enough to hide joblib's overhead, short enough for Ctrl-C.
+_TASK_VALUES = 2**23
+_COPIES = 4  # The key of the streams that copies are drawn from.
+
+
+@dataclass
+class Experiment:
+    """`source` draws copies for the units; with none, `summary` is already the result."""
+
+    summary: IndependenceResult
+    source: Any = None
+    scorer: Scorer | None = None
+    of_row: np.ndarray | None = None
+    seed: int = 0
+    null: np.ndarray = field(default_factory=lambda: np.empty(0))
+    n_extreme: int = 0
+    _n_blocks: int = 0
+
+    def score(self, copies: np.ndarray) -> np.ndarray:
+        """Score encoded copies of the rows, on the scale that the p-value compares."""
+        assert self.scorer is not None
+        values = np.asarray(self.scorer.score(copies), dtype=float)
+        if values.shape != copies.shape[2:]:
+            raise ValueError(
+                f"The statistic gave shape {values.shape} for {copies.shape[2]} copies."
+            )
+        two_sided = self.scorer.signed and self.summary.alternative == "two-sided"
+        return np.abs(values) if two_sided else values
+
+    def _score_blocks(self, blocks: list[tuple[int, int]]) -> np.ndarray:
+        scores = []
+        for block, size in blocks:
+            copies = self.source.draw(stream(self.seed, _COPIES, block), size)
+            scores.append(self.score(copies if self.of_row is None else copies[:, self.of_row]))
+        return np.concatenate(scores)
+
+    def _draw(self, sizes: list[int], n_jobs: int | None, verbose: int) -> None:
+        blocks = list(enumerate(sizes, self._n_blocks))
+        self._n_blocks += len(blocks)
+        n_tasks = -(-sum(sizes) * self.summary.n_rows // _TASK_VALUES)
+        workers = effective_n_jobs(n_jobs)
+        n_tasks = min(len(blocks), max(-(-n_tasks // workers) * workers, 20 * bool(verbose)))
+        bounds = np.linspace(0, len(blocks), n_tasks + 1).astype(int)
+        tasks = [(blocks[start:stop],) for start, stop in zip(bounds, bounds[1:], strict=False)]
+        scores = run_tasks(
+            self._score_blocks,
+            tasks,
+            n_jobs=n_jobs,
+            verbose=verbose,
+            label="copies",
+            prefer="threads",
+        )
+        self.null = np.concatenate([self.null, *scores])
+
+    def _extreme(self) -> np.ndarray:
+        assert self.scorer is not None
+        side = "less" if self.summary.alternative == "less" else "greater"
+        return is_extreme(self.summary.statistic, self.null, side, scale=self.scorer.scale)
+
+    def run(
+        self,
+        n_resamples: int,
+        max_exceedances: int | None = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        """Draw until there are `n_resamples` copies, or `max_exceedances` extreme ones."""
+        if self.source is None:
+            return
+        n, limit = self.summary.n_rows, max_exceedances or np.inf
+        while len(self.null) < n_resamples and self.n_extreme < limit:
+            wanted = n_resamples - len(self.null)
+            if max_exceedances is not None:
+                # Most nulls end within a few dozen copies; the rest come in growing batches.
+                wanted = min(wanted, max(min(48, 4 * block_size(n)), 3 * len(self.null)))
+            self._draw(block_sizes(n, wanted), n_jobs, verbose)
+            self.n_extreme = int(np.count_nonzero(self._extreme()))
+        if self.n_extreme >= limit:
+            self.null = self.null[: np.flatnonzero(self._extreme())[int(limit) - 1] + 1]
+            self.n_extreme = int(limit)
+
+    def result(
+        self, max_exceedances: int | None = None, open_ended: bool = False
+    ) -> IndependenceResult:
+        """Give the result so far; `open_ended` if the number of copies was not fixed in advance."""
+        if self.source is None:
+            return self.summary
+        pvalue = monte_carlo_pvalue(self.n_extreme, len(self.null), max_exceedances, open_ended)
+        message = self.summary.message
+        if pvalue == 1 and np.allclose(self.null, self.summary.statistic, 1e-9, 1e-12):
+            message = message or "Every copy ties with the data, so nothing is left to test."
+        return replace(self.summary, pvalue=pvalue, null_distribution=self.null, message=message)

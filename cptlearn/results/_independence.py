@@ -1,0 +1,110 @@
+"""The result of a conditional independence test."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..plotting import NullDistributionDisplay
+from ._report import Report, format_fields
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class IndependenceResult(Report):
+    """The outcome of a conditional permutation or randomization test.
+
+    Attributes
+    ----------
+    statistic : float
+        The statistic on the data; in a two-sided test, its absolute value.
+    pvalue : float
+        (1 + copies that tie or exceed it) / (1 + copies). After an early stop it is the number
+        of such copies over the number drawn (Besag and Clifford, 1991).
+    null_distribution : ndarray of shape (n_resamples,)
+        The statistic on each copy. It is empty if nothing was left to test.
+    estimate : float or None
+        A signed effect size, where the statistic has one.
+    law_source : {"known", "fitted elsewhere", "cross-fitted"}
+        Where the law of x came from.
+    exact : bool
+        Whether the level holds exactly, which takes a known law.
+    model : str
+        The conditional model, and what it chose.
+    n_rows, n_omitted : int
+        The rows that were tested, and those that ``nan_policy="omit"`` dropped.
+    n_groups : int or None
+        The number of independent groups, if rows depend on each other.
+    n_sweeps : int or None
+        The sweeps that the permutation sampler ran.
+    message : str
+        Why nothing was left to test, or anything else the p-value should be read with.
+
+    Examples
+    --------
+    >>> from cptlearn import conditional_permutation_test
+    >>> result = conditional_permutation_test(range(30), range(30), n_resamples=99)
+    >>> result.pvalue, result.exact
+    (0.01, True)
+    """
+
+    method: str
+    statistic_name: str
+    alternative: str
+    statistic: float
+    pvalue: float
+    null_distribution: np.ndarray = field(default_factory=lambda: np.empty(0))
+    estimate: float | None = None
+    feature: str = "x"
+    law_source: str = "known"
+    exact: bool = False
+    model: str = ""
+    n_rows: int = 0
+    n_omitted: int = 0
+    n_groups: int | None = None
+    n_sweeps: int | None = None
+    message: str = ""
+
+    @property
+    def n_resamples(self) -> int:
+        """The number of copies that were drawn."""
+        return len(self.null_distribution)
+
+    @property
+    def monte_carlo_error(self) -> float:
+        """The p-value's standard error from drawing only so many copies."""
+        return float(np.sqrt(self.pvalue * (1 - self.pvalue) / max(self.n_resamples, 1)))
+
+    def _text(self) -> str:
+        error = f"Monte Carlo error {self.monte_carlo_error:.2g}, {self.n_resamples:,} copies"
+        rows = f"{self.n_rows:,}"
+        rows += f" in {self.n_groups:,} groups" if self.n_groups else ""
+        rows += f" ({self.n_omitted:,} omitted for NaN or inf)" if self.n_omitted else ""
+        level = "exact" if self.exact else "approximate"
+        fields = [
+            ("p-value", f"{self.pvalue:.4g} ({error})" if self.n_resamples else "1"),
+            ("statistic", f"{self.statistic:.4g} ({self.statistic_name}, {self.alternative})"),
+            ("estimate", "" if self.estimate is None else f"{self.estimate:+.3g}"),
+            ("rows", rows),
+            ("law", f"{self.law_source}, so the level is {level}" if self.n_resamples else ""),
+            ("model", self.model),
+            ("note", self.message),
+        ]
+        title = f"Conditional {self.method} test of {self.feature}"
+        return format_fields(title, [pair for pair in fields if pair[1]])
+
+    def plot(self, ax: Any = None) -> NullDistributionDisplay:
+        """Draw the null distribution, with the observed statistic.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default, on a new figure.
+
+        Returns
+        -------
+        NullDistributionDisplay
+        """
+        display = NullDistributionDisplay(
+            self.null_distribution, self.statistic, self.pvalue, self.statistic_name, self.feature
+        )
+        return display.plot(ax)
