@@ -49,7 +49,9 @@ class NullDistributionDisplay:
             # Values that tie up to rounding cannot be split into bins.
             pad = 1e-6 * np.abs(null).max() or 0.5
             span = null.min() - pad, null.max() + pad
-            ax.hist(null, min(50, int(len(null) ** 0.5) + 1), range=span, color="0.65", label="copies")
+            ax.hist(
+                null, min(50, int(len(null) ** 0.5) + 1), range=span, color="0.65", label="copies"
+            )
         ax.axvline(self.observed, color="C3", linewidth=2, label="observed")
         title = f"{literal(self.feature)}: p = {self.pvalue:.3g}"
         ax.set(xlabel=literal(self.statistic_name), ylabel="copies", title=title)

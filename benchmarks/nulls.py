@@ -1,0 +1,148 @@
+"""Designs in which x is independent of y given Z. Each maps a generator to a test's arguments."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from cptlearn.datasets import CONFOUNDERS, make_confounded
+
+
+def confounded(rng, confounder, n=500, effect=0.0):
+    x, y, z = make_confounded(n, confounder=confounder, effect=effect, random_state=rng)
+    return {"x": x, "y": y, "z": z}
+
+
+def _shared(rng, g, n=500, p=5):
+    """x and y have the same mean, which is the worst case for whatever both models miss."""
+    z = rng.normal(size=(n, p))
+    mean = g(z)
+    return {"x": mean + rng.normal(size=n), "y": mean + rng.normal(size=n), "z": z}
+
+
+def _typed(rng, draw_x, binary_y=False, n=500):
+    z = rng.normal(size=(n, 5))
+    g = z[:, 0] ** 2 - 1 + z[:, 1]
+    y = g + rng.logistic(size=n) > 0 if binary_y else g + rng.normal(size=n)
+    return {"x": draw_x(rng, g, z), "y": y, "z": z}
+
+
+def _binary(rng, g, z):
+    return g + rng.logistic(size=len(g)) > 0
+
+
+def _rare(rng, g, z):
+    return rng.random(len(g)) < 0.08 * expit(g - 1)
+
+
+def _multiclass(rng, g, z):
+    scores = np.column_stack([g, z[:, 2], -g, 0 * g]) + rng.gumbel(size=(len(g), 4))
+    return np.array(list("abcd"))[scores.argmax(axis=1)]
+
+
+def _count(rng, g, z):
+    return rng.poisson(np.exp(1 + np.tanh(g)) * rng.gamma(3, 1 / 3, len(g)))
+
+
+def _ordinal(rng, g, z):
+    return np.digitize(g + rng.normal(size=len(g)), [-1.5, -0.5, 0.5, 1.5]) + 1
+
+
+def _two_columns(rng, g, z):
+    first = g + rng.normal(size=len(g))
+    return np.column_stack([first, first + rng.logistic(size=len(g)) > 0])
+
+
+def categorical_z(rng, n=500):
+    site, arm, age = rng.integers(12, size=n), rng.integers(3, size=n), rng.normal(size=n)
+    g = rng.normal(size=12)[site] + age * (arm - 1)
+    age = np.where(rng.random(n) < 0.1, np.nan, age)
+    g = np.where(np.isnan(age), 1.0, g)
+    z = pd.DataFrame({"site": [f"s{k}" for k in site], "arm": pd.Categorical(arm), "age": age})
+    return {"x": g + rng.normal(size=n), "y": g + rng.normal(size=n), "z": z}
+
+
+def all_discrete(rng, n=500):
+    z = rng.integers(2, size=(n, 3))
+    g = 2.0 * (z.sum(axis=1) % 2) - 1
+    return {"x": g + rng.logistic(size=n) > 0, "y": g + rng.logistic(size=n) > 0, "z": z}
+
+
+def many_levels(rng, n=500):
+    site = rng.integers(n // 4, size=n)
+    g = rng.normal(size=n // 4)[site]
+    return {
+        "x": g + rng.normal(size=n),
+        "y": g + rng.normal(size=n),
+        "z": pd.Series(site, dtype="category"),
+    }
+
+
+def wide(rng, n=200, p=60, binary=False):
+    """Every column matters a little, and to x and y alike."""
+    beta = rng.normal(size=p) / np.sqrt(p)
+    data = _shared(rng, lambda z: z @ beta, n, p)
+    return data | {"x": data["x"] > 0} if binary else data
+
+
+def visits(rng, varying=True, n_groups=40, size=6):
+    groups = np.repeat(np.arange(n_groups), size)
+
+    def noise(width=1):
+        return rng.normal(size=(n_groups, width))[groups] + rng.normal(size=(len(groups), width))
+
+    z = np.column_stack([noise(2), rng.normal(size=n_groups)[groups]])
+    x = z[:, 0] + z[:, 2] + noise()[:, 0]
+    x = x if varying else z[:, 2] + rng.normal(size=n_groups)[groups]
+    return {"x": x, "y": z[:, 0] + z[:, 2] + noise()[:, 0], "z": z, "groups": groups}
+
+
+def duplicated(rng):
+    rows = rng.integers(250, size=500)
+    return {name: values[rows] for name, values in confounded(rng, "square", 250).items()}
+
+
+EIGHT = {name: partial(confounded, confounder=name) for name in CONFOUNDERS}
+OTHERS = {
+    "binary x": partial(_typed, draw_x=_binary),
+    "binary x and y": partial(_typed, draw_x=_binary, binary_y=True),
+    "rare binary x": partial(_typed, draw_x=_rare),
+    "multiclass x": partial(_typed, draw_x=_multiclass),
+    "count x": partial(_typed, draw_x=_count),
+    "ordinal x": partial(_typed, draw_x=_ordinal),
+    "two columns as x": partial(_typed, draw_x=_two_columns),
+    "categorical Z with gaps": categorical_z,
+    "all discrete": all_discrete,
+    "125 sites of 4 rows": many_levels,
+    "duplicated rows": duplicated,
+    "linear, n = 50": partial(confounded, confounder="linear", n=50),
+    "square, n = 50": partial(confounded, confounder="square", n=50),
+    "sine, n = 100": partial(confounded, confounder="sine", n=100),
+    "sine, n = 5,000": partial(confounded, confounder="sine", n=5000),
+    "n = 50, p = 15": partial(wide, n=50, p=15),
+    "n = 200, p = 60": wide,
+    "n = 200, p = 60, binary x": partial(wide, binary=True),
+    "40 groups of 6, x varies": visits,
+    "40 groups of 6, x constant": partial(visits, varying=False),
+}
+# Shapes for which the automatic regression has no single term.
+HARD = {
+    "sine of a sum": partial(_shared, g=lambda z: 2 * np.sin(z[:, :3].sum(axis=1))),
+    "absolute difference": partial(_shared, g=lambda z: 2 * np.abs(z[:, 0] - z[:, 1])),
+    "one quadrant": partial(_shared, g=lambda z: 2.0 * (z[:, :2] > 0).all(axis=1)),
+    "oblique step": partial(_shared, g=lambda z: 2.0 * (z[:, 0] + z[:, 1] > 0)),
+    "exponential": partial(_shared, g=lambda z: np.exp(z[:, 0])),
+    "maximum of five": partial(_shared, g=lambda z: 2 * z.max(axis=1)),
+    "product of sines": partial(_shared, g=lambda z: 2 * np.sin(2 * z[:, :2]).prod(axis=1)),
+}
+
+
+def pvalues(test, design, runs, **options):
+    """Run a test on `runs` draws of a design; run k is the same wherever it is used."""
+    return np.array(
+        [
+            test(**design(np.random.default_rng(k)), random_state=k, **options).pvalue
+            for k in range(runs)
+        ]
+    )
