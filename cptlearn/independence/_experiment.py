@@ -1,6 +1,7 @@
 """A prepared test, which draws and scores copies until it is told to stop."""
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class Experiment:
         workers = effective_n_jobs(n_jobs)
         n_tasks = min(len(blocks), max(-(-n_tasks // workers) * workers, 20 * bool(verbose)))
         bounds = np.linspace(0, len(blocks), n_tasks + 1).astype(int)
-        tasks = [(blocks[start:stop],) for start, stop in zip(bounds, bounds[1:], strict=False)]
+        tasks = [(blocks[start:stop],) for start, stop in pairwise(bounds)]
         scores = run_tasks(
             self._score_blocks,
             tasks,

@@ -9,7 +9,7 @@ from ..distributions import Distribution
 # Longer tables are cut into tiles of alike rows. All sweeps of a round then run on one tile
 # while it sits in the cache, and each round draws new tiles.
 _TILE_ROWS = 2048
-_TILED_FROM = 4 * _TILE_ROWS
+_TILED_FROM = 2 * _TILE_ROWS
 _ROUND_SWEEPS = 13
 
 

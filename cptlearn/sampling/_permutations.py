@@ -35,6 +35,13 @@ def block_sizes(n_rows: int, n_resamples: int) -> list[int]:
     return [block_size(n_rows)] * full + [rest] * (rest > 0)
 
 
+def _aligned(shape: tuple[int, int], dtype: np.dtype) -> np.ndarray:
+    """Give an empty array that starts on a cache line, so that no vector straddles two."""
+    buffer = np.empty(shape[0] * shape[1] + 16, dtype)
+    start = -buffer.ctypes.data % 64 // buffer.itemsize
+    return buffer[start : start + shape[0] * shape[1]].reshape(shape)
+
+
 def check_sampler_options(n_sweeps: Any, pairing: Any) -> None:
     """Check the two options that every user of the swap sampler takes."""
     check_choice(pairing, "pairing", ("auto", "uniform"))
@@ -85,6 +92,8 @@ class StarSampler:
     ) -> None:
         n = values.shape[1]
         self.values, self.law, self._terms = values, law, law.swap_terms(values)
+        lookup = self._terms is not None and self._terms.family == SwapFamily.LOOKUP
+        self._start = values[0].astype(np.uint32 if lookup else np.float64)
         self.n_sweeps = default_sweeps(guide, n) if isinstance(n_sweeps, str) else int(n_sweeps)
         check_memory(8 * n * self.n_sweeps, "The schedule of pairs", "Use fewer n_sweeps.")
         strata = np.zeros(n, np.intp) if strata is None else strata
@@ -104,10 +113,10 @@ class StarSampler:
         if self._terms is None or self._terms.family == SwapFamily.LINEAR:
             return self.values[:, self.indices(rng, size)]
         # A last, partial vector of chains would run several times slower than a whole one.
-        state = np.empty((len(self._hub), -(-size // 16) * 16))
+        state = _aligned((len(self._hub), -(-size // 16) * 16), self._start.dtype)
         state[:] = self.hub.T
         self._swap(state, _NO_INDICES, self._steps[0], rng)
-        return state[None, :, :size]
+        return state[None, :, :size].astype(np.float64, copy=False)
 
     def advance(
         self, indices: np.ndarray, rng: np.random.Generator, steps: list[np.ndarray]
@@ -117,7 +126,7 @@ class StarSampler:
             if self._terms is None:
                 self._swap_by_density(indices, pairs, rng)
             else:
-                self._swap(self.values[0][indices], indices, pairs, rng)
+                self._swap(self._start[indices], indices, pairs, rng)
         return indices
 
     def _swap(
@@ -125,12 +134,10 @@ class StarSampler:
     ) -> None:
         assert self._terms is not None
         family, rows, table, origin = self._terms
-        bits = rng.bit_generator.random_raw(state.shape[1] + 1)
-        chains = bits[1:].astype(np.uint32)
         # Fresh C arrays keep to one compiled signature, also for a worker's read-only copies.
         pairs, rows, table = (np.require(a, requirements="CW") for a in (pairs, rows, table))
         swap = swap_kernel(int(family), indices is not _NO_INDICES)
-        swap(state, indices, pairs, rows, table, origin, chains, bits[0])
+        swap(state, indices, pairs, rows, table, origin, np.uint64(rng.bit_generator.random_raw()))
 
     def _swap_by_density(
         self, indices: np.ndarray, pairs: np.ndarray, rng: np.random.Generator

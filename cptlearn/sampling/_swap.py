@@ -17,53 +17,52 @@ from ._compile import kernel
 
 _QUADRATIC, _LOOKUP, _TABULATED, _LINEAR = map(int, SwapFamily)
 _LOG2_E = float(np.log2(np.e))
-# 2**f on [0, 1] as a polynomial, with a relative error near float32's own.
-_EXP2 = tuple(
+# log2(1 + f) / f on [0, 1] as a polynomial, with an error near float32's own.
+_LOG2 = tuple(
     np.float32(c)
-    for c in np.polynomial.Chebyshev.interpolate(np.exp2, 5, [0, 1])
+    for c in np.polynomial.Chebyshev.interpolate(lambda f: np.log2(1 + f) / f, 7, [0, 1])
     .convert(kind=np.polynomial.Polynomial)
     .coef
 )
+_BATCH = 2048  # Thresholds drawn at a time: a long loop that still fits the first-level cache.
 
 
 @intrinsic
-def _float_from_bits(context: Any, bits: Any) -> Any:
+def _bits_of(context: Any, value: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float32))
+        return builder.bitcast(arguments[0], context.get_value_type(types.int32))
 
-    return types.float32(types.int32), generate
-
-
-@kernel
-def _splitmix(counter: Any) -> Any:
-    """SplitMix64's output function (Steele, Lea and Flood, 2014): one key for each pair."""
-    counter = (counter ^ (counter >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    counter = (counter ^ (counter >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return counter ^ (counter >> uint64(31))
+    return types.int32(types.float32), generate
 
 
 @kernel
-def _uniform(chain: Any, key: Any) -> Any:
-    """Scramble a pair's key with a chain's, one to one, so each chain's draws are uniform."""
-    bits = uint32(chain + uint32(key))
-    bits = uint32(uint32(bits ^ (bits >> uint32(16))) * uint32(0x85EBCA6B))
-    bits = uint32(bits ^ uint32(key >> uint64(32)))
-    bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
-    return float32(int32((bits >> uint32(8)) | uint32(1))) * float32(2.0**-24)
+def fill_thresholds(thresholds: np.ndarray, counter: Any) -> None:
+    """Draw log2(u / (1 - u)) for uniform u, which log2 odds beat with chance odds / (1 + odds).
 
-
-@kernel
-def _accept(log2_odds: Any, uniform: Any) -> Any:
-    """Decide a swap with probability odds / (1 + odds); never, at odds below 2**-24."""
-    t = float32(log2_odds)
-    t = t if t > float32(-60) else float32(-60)
-    t = t if t < float32(60) else float32(60)
-    whole = np.floor(t)
-    f = t - whole
-    power = _EXP2[3] + f * (_EXP2[4] + f * _EXP2[5])
-    power = _EXP2[0] + f * (_EXP2[1] + f * (_EXP2[2] + f * power))
-    odds = power * _float_from_bits(int32((int32(whole) + int32(127)) << int32(23)))
-    return uniform < odds * (float32(1) - uniform)
+    The bits are a hash of the position, keyed by SplitMix64 (Steele, Lea and Flood, 2014), so no
+    draw waits for another. They are at most 24 in size, so an impossible swap is never made.
+    """
+    key = (counter ^ (counter >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
+    key = (key ^ (key >> uint64(27))) * uint64(0x94D049BB133111EB)
+    key ^= key >> uint64(31)
+    position, salt = uint32(key), uint32(key >> uint64(32))
+    for k in range(uint64(len(thresholds))):
+        position = uint32(position + uint32(0x9E3779B9))
+        bits = uint32(uint32(position ^ (position >> uint32(16))) * uint32(0x85EBCA6B))
+        bits = uint32(bits ^ salt)
+        bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
+        thresholds[k] = float32(int32((bits >> uint32(8)) | uint32(1)))
+    # Short loops run faster than one long one, whose steps would wait for each other.
+    for k in range(uint64(len(thresholds))):
+        thresholds[k] /= float32(2**24) - thresholds[k]
+    for k in range(uint64(len(thresholds))):
+        odds = _bits_of(thresholds[k])
+        f = float32(int32(odds & int32(2**23 - 1))) * float32(2.0**-23)
+        square = f * f
+        low = _LOG2[0] + f * _LOG2[1] + square * (_LOG2[2] + f * _LOG2[3])
+        high = _LOG2[4] + f * _LOG2[5] + square * (_LOG2[6] + f * _LOG2[7])
+        exponent = float32(int32(int32(odds >> int32(23)) - int32(127)))
+        thresholds[k] = exponent + f * (low + square * square * high)
 
 
 @kernel
@@ -73,6 +72,28 @@ def _cell(standardised: Any, half: Any) -> Any:
     position = (t / (float32(1) + abs(t)) + float32(1)) * half
     last = half + half - float32(1)
     return uint32(int32(position if position < last else last))
+
+
+@kernel
+def _eight_gaps(rows: np.ndarray, i: Any, j: Any, first: int) -> tuple:
+    """Give how much likelier each of eight classes is in row i than in row j, in bits."""
+
+    def gap(k: int) -> Any:
+        return float32((rows[i, uint64(first + k)] - rows[j, uint64(first + k)]) * _LOG2_E)
+
+    return gap(0), gap(1), gap(2), gap(3), gap(4), gap(5), gap(6), gap(7)
+
+
+@kernel
+def _pick(values: tuple, code: Any) -> Any:
+    """Give values[code], or 0 past the end, by selections: they vectorise, and look-ups do not."""
+    a, b, c, d, e, f, g, h = values
+    if code & uint32(4):
+        a, b, c, d = e, f, g, h
+    if code & uint32(2):
+        a, b = c, d
+    a = b if code & uint32(1) else a
+    return a if code < uint32(8) else float32(0)
 
 
 @cache
@@ -86,51 +107,59 @@ def swap_kernel(family: int, track: bool) -> Callable[..., None]:
         rows: np.ndarray,
         table: np.ndarray,
         origin: float,
-        chains: np.ndarray,
         counter: Any,
     ) -> None:
         n_chains, width = uint64(state.shape[1]), rows.shape[1]
-        # Arrays made here cannot alias the state, which lets reads from them be vectorised.
-        scratch = np.empty(max(width, table.shape[1], state.shape[1]), np.float32)
+        # Arrays made here cannot alias the state, so the loops over them need no checks.
+        logs = np.empty(table.shape[1], np.float32)
+        cells, odds = np.empty((4, n_chains), np.uint32), np.empty(n_chains, np.float32)
+        thresholds = np.empty(max(_BATCH, state.shape[1]), np.float32)
+        used, half = uint64(len(thresholds)), float32(table.shape[1] // 2)
         if family == _TABULATED:
             for k in range(table.shape[1]):
-                scratch[k] = table[0, k] * _LOG2_E
-        half = float32(table.shape[1] // 2)
+                logs[k] = table[0, k] * _LOG2_E
         for pair in range(len(pairs)):
             i, j = pairs[pair, 0], pairs[pair, 1]
-            counter += uint64(0x9E3779B97F4A7C15)
-            key = _splitmix(counter)
+            if used + n_chains > len(thresholds):
+                counter += uint64(0x9E3779B97F4A7C15)
+                fill_thresholds(thresholds, counter)
+                used = uint64(0)
             first_i, second_i, first_j, second_j = rows[i, 0], rows[i, 1], rows[j, 0], rows[j, 1]
             slope, curve = (first_i - first_j) * _LOG2_E, (second_i - second_j) * _LOG2_E
             if family == _LOOKUP:
-                for k in range(width):
-                    scratch[k] = (rows[i, k] - rows[j, k]) * _LOG2_E
-            if family == _LINEAR:
+                for first in range(0, width, 8):
+                    gaps = _eight_gaps(rows, i, j, first)
+                    for c in range(n_chains):
+                        gained = _pick(gaps, uint32(state[j, c] - first))
+                        gained -= _pick(gaps, uint32(state[i, c] - first))
+                        odds[c] = gained + odds[c] if first else gained
+            elif family == _TABULATED:
+                for c in range(n_chains):
+                    cells[0, c] = _cell((state[j, c] - first_i) * second_i, half)
+                    cells[1, c] = _cell((state[i, c] - first_j) * second_j, half)
+                    cells[2, c] = _cell((state[i, c] - first_i) * second_i, half)
+                    cells[3, c] = _cell((state[j, c] - first_j) * second_j, half)
+                for c in range(n_chains):
+                    gained = logs[cells[0, c]] + logs[cells[1, c]]
+                    odds[c] = gained - (logs[cells[2, c]] + logs[cells[3, c]])
+            elif family == _LINEAR:
                 for c in range(n_chains):
                     total, u, v = 0.0, indices[i, c], indices[j, c]
-                    for k in range(width):
+                    for k in range(uint64(width)):
                         total += (table[v, k] - table[u, k]) * (rows[i, k] - rows[j, k])
-                    scratch[c] = total * _LOG2_E
+                    odds[c] = total * _LOG2_E
             for c in range(n_chains):
                 a, b = state[i, c], state[j, c]
                 if family == _QUADRATIC:
-                    log2_odds = float32((b - a) * (slope + (a + b - 2 * origin) * curve))
-                elif family == _LOOKUP:
-                    log2_odds = scratch[uint32(int32(b))] - scratch[uint32(int32(a))]
-                elif family == _TABULATED:
-                    log2_odds = (
-                        scratch[_cell((b - first_i) * second_i, half)]
-                        + scratch[_cell((a - first_j) * second_j, half)]
-                        - scratch[_cell((a - first_i) * second_i, half)]
-                        - scratch[_cell((b - first_j) * second_j, half)]
-                    )
+                    log2_odds = (b - a) * (slope + (a + b - 2 * origin) * curve)
+                    accepted = log2_odds > thresholds[used + c]
                 else:
-                    log2_odds = scratch[c]
-                accepted = _accept(log2_odds, _uniform(chains[c], key))
+                    accepted = odds[c] > thresholds[used + c]
                 state[i, c], state[j, c] = (b if accepted else a), (a if accepted else b)
                 if track:
                     u, v = indices[i, c], indices[j, c]
                     indices[i, c], indices[j, c] = (v if accepted else u), (u if accepted else v)
+            used += n_chains
 
     # A name of its own gives each variant its own cache file.
     swap.__qualname__ = swap.__name__ = f"swap_{family}_{int(track)}"

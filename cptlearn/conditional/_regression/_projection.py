@@ -85,8 +85,8 @@ class Projection:
             return Trial(basis, coordinates, 0.0)
         before = self.unexplained * len(self) + EXACT_FIT
         gain = np.minimum((coordinates**2).sum(axis=0) / before, 1 - 1e-15)
-        deviance = -(len(self) - self.size - freedom / 2) * np.log1p(-gain).sum()
-        deviance /= self._design_effect(basis)
+        spare = max(len(self) / self._design_effect(basis) - self.size - freedom / 2, 0.0)
+        deviance = -spare * np.log1p(-gain).sum()
         return Trial(basis, coordinates, float(log_evidence(deviance, freedom * len(gain))))
 
     def _design_effect(self, basis: np.ndarray) -> float:

@@ -38,26 +38,40 @@ def curved_direction(fit: Projection, atoms: Atoms, inputs: tuple[int, ...]) -> 
 
 
 def refine(fit: Projection, atoms: Atoms, index: Index) -> Index:
-    """Turn the direction by Gauss-Newton steps, so that a smooth curve along it fits better."""
+    """Turn the direction so that a smooth curve along it fits better, and drop idle columns."""
+    if np.abs(index.weights).max() > 0.95 * np.linalg.norm(index.weights):
+        return Index(index.inputs[:1], index.weights[:1])
+    index, error = _gauss_newton(fit, atoms, index, 5)
+    needed = np.abs(index.weights) > 2.5 * error
+    # Many small weights together are a direction, though no single one is significant.
+    if needed.all() or (index.weights[~needed] ** 2).sum() > 3 * (~needed).sum() * error**2:
+        return index
+    index = Index(tuple(np.array(index.inputs)[needed].tolist()), index.weights[needed])
+    return _gauss_newton(fit, atoms, index, 3)[0] if needed.sum() > 1 else index
+
+
+def _gauss_newton(fit: Projection, atoms: Atoms, index: Index, steps: int) -> tuple[Index, float]:
+    """Give the improved index, and a rough standard error of its weights."""
     columns, weights = atoms.stack(index.inputs), index.weights
     residuals = fit.residuals[:, fit.unexplained.argmin()]
-    best, least = weights, np.inf
-    for _ in range(6):
+    best, least, error = weights, np.inf, 0.0
+    for _ in range(steps):
         weights = weights / ((columns @ weights).std() or 1.0)
         values = columns @ weights
         squashed = np.tanh(values / 3)
         phases = np.outer(_WAVES, (squashed + 1) / 2).T
-        curves = fit.project(np.column_stack([values**2, np.cos(phases)]))
+        curves = fit.project(np.vstack([values**2, np.cos(phases.T)]).T)
         coefficients = _solve(curves, residuals)
         left = residuals - curves @ coefficients
         if left @ left > least * (1 - 1 / len(left)):
             break
-        best, least = weights, left @ left
         slope = -np.sin(phases) @ (coefficients[1:] * _WAVES) * (1 - squashed**2) / 6
         slope += 2 * coefficients[0] * values
         turns = fit.project(columns * slope[:, None])
-        weights = weights + _solve(np.column_stack([turns, curves]), left)[: len(weights)]
-    return Index(index.inputs, best)
+        best, least = weights, left @ left
+        error = np.sqrt(least / len(left) / (np.median((turns**2).sum(axis=0)) + 1e-300))
+        weights = weights + _solve(np.hstack([turns, curves]), left)[: len(weights)]
+    return Index(index.inputs, best), float(error)
 
 
 def _solve(columns: np.ndarray, target: np.ndarray) -> np.ndarray:

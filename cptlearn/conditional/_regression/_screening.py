@@ -203,21 +203,26 @@ class Screen:
         """Propose joint functions: of the best pair, of the columns so far, and of all."""
         usable = np.flatnonzero(self.design.usable).tolist()
         sets = [self._best_pair(), involved] + [usable] * self.few
-        for inputs in dict.fromkeys(tuple(s) for s in sets if 2 <= len(s) <= _FEW_COLUMNS):
-            rows, n = self.atoms.stack(inputs), len(self.fit)
-            distinct = np.unique(rows[self.rng.permutation(n)[:1000]], axis=0)
-            if len(distinct) <= min(200, n / 4):
-                yield Cells(inputs, distinct), 0.0
-                continue
-            self.rng.shuffle(distinct)
-            size = min(10 * len(inputs), 60, n // 5)
-            while 5 <= size <= min(n / 4, len(distinct), 400):
-                # About one and a half spacings between landmarks, however many dimensions.
-                width = 2.4 * np.sqrt(len(inputs)) * size ** (-1 / len(inputs))
-                yield Surface(inputs, distinct[:size], max(width, 0.3)), 1.0
-                if len(involved) < 2:
+        for inputs in dict.fromkeys(map(tuple, sets)):
+            size = min(10 * len(inputs), 60, len(self.fit) // 5)
+            while size <= min(len(self.fit) / 4, 400) and (term := self.surface(inputs, size)):
+                yield term, 1.0
+                if len(involved) < 2 or isinstance(term, Cells):
                     break
                 size = size * 5 // 2
+
+    def surface(self, inputs: tuple[int, ...], size: int) -> Term | None:
+        """Give a joint function of a few columns: one value for each cell, or `size` bumps."""
+        if not 2 <= len(inputs) <= _FEW_COLUMNS or size < 5:
+            return None
+        rows = self.atoms.stack(inputs)[self.rng.permutation(len(self.fit))[:1000]]
+        first = np.unique(rows @ np.sqrt(np.arange(2, len(inputs) + 2) + 0.1), True)[1]
+        distinct = rows[np.sort(first)]
+        if len(distinct) <= min(200, len(self.fit) / 4):
+            return Cells(inputs, distinct)
+        # About one and a half spacings between landmarks, however many dimensions.
+        width = 2.4 * np.sqrt(len(inputs)) * size ** (-1 / len(inputs))
+        return Surface(inputs, distinct[:size], max(width, 0.3))
 
     def _best_pair(self) -> list[int]:
         """Find the two columns whose slow waves, multiplied, fit the residuals best."""

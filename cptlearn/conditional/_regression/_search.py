@@ -168,6 +168,8 @@ def regress(
         search.smooth()
         if complexity == "trees" and not sparse:
             search.trees()
+        if not validate:
+            search.undersmooth()
     return regression
 
 
@@ -181,9 +183,15 @@ class _Search:
         self.margin = 4.0 if sparse else 1.0 if self.screen.few else 2.0
         # Strata use up rows, but only the terms' share of the rest inflates the residuals.
         spare = len(self.fit) - self.fit.size
+        if self.fit.group_sums is not None:
+            spare = min(spare, max(self.fit.group_sums.shape[0], spare // 4))
         self.largest = self.fit.size + min(spare // 2, 800)
         self.shapes: list[int] = []
-        self.n_strong = 0
+        self.strong: list[frozenset[int]] = []
+
+    @property
+    def n_strong(self) -> int:
+        return len(self.strong)
 
     @property
     def exact(self) -> bool:
@@ -226,17 +234,19 @@ class _Search:
                 continue
             # The direction was fitted to these rows, which costs about a nat for every column.
             index = refine(self.fit, self.atoms, index)
+            if len(index.inputs) < 2:
+                continue
             atom = self.regression.keep(index, index.columns(self.atoms), None)
             yield from self.screen.curves_in(atom, cost=1.0 + len(index.inputs))
 
     def _involved(self) -> list[int]:
-        narrow = [kept.sources for kept in self.regression.nonlinear if len(kept.sources) <= 4]
-        return sorted(frozenset().union(*narrow))
+        """Give the columns behind the strong terms; an index of many columns names none."""
+        return sorted(frozenset().union(*(s for s in self.strong if len(s) <= 6)))
 
     def _surfaces(self) -> Iterable[Proposal]:
         if self.sparse or not (self.screen.few or self.n_strong):
             return ()
-        return self.screen.surfaces(self._involved() if self.n_strong else [])
+        return self.screen.surfaces(self._involved())
 
     def _score(self, proposals: Iterable[Proposal]) -> list[tuple[float, float, Term]]:
         scored = []
@@ -265,14 +275,32 @@ class _Search:
         if self.validate and not self.fit.predicts_better(trial):
             return False
         self.shapes.append(self.regression.keep(term, columns, trial))
-        self.n_strong += trial.evidence > needed + _STRONG
+        if trial.evidence > needed + _STRONG:
+            self.strong.append(self.regression.kept[-1].sources)
         return True
+
+    def undersmooth(self) -> None:
+        """After a truth that took several joint terms, add a surface without asking for evidence.
+
+        What such a fit misses is too diffuse to detect, yet large enough to bias a test.
+        """
+        if self.exact or not self.rough:
+            return
+        size = int(min(len(self.fit) / 4, 400, self.largest - self.fit.size))
+        term = self.screen.surface(tuple(self._involved()), size)
+        if term is not None:
+            columns = term.columns(self.atoms)
+            self.regression.keep(term, columns, self.fit.trial(columns))
+
+    @property
+    def rough(self) -> bool:
+        """Whether several strong terms were needed, and not just one for each column."""
+        return self.n_strong >= 2 and any(len(sources) > 1 for sources in self.strong)
 
     def trees(self) -> None:
         """Pay for trees only if the smooth terms needed many pieces, a sign of a rough truth."""
         usable = np.flatnonzero(self.fit.design.usable)
-        n_joint = sum(len(kept.sources) > 1 for kept in self.regression.nonlinear)
-        rough = self.n_strong >= 3 and n_joint >= 2
+        rough = self.rough and self.n_strong >= 4
         if self.exact or not rough or len(self.fit) < 200 or self.fit.targets.shape[1] > 4:
             return
         inputs: Sequence[int] = usable.tolist() if len(usable) <= 30 else self._involved()
