@@ -24,11 +24,22 @@ from .independence import (
     ConditionalRandomizationTest,
     conditional_permutation_test,
     conditional_randomization_test,
+    diagnose_fit,
+    diagnose_mixing,
+    diagnose_movement,
+    excess_error_bound,
 )
 from .pipeline import Pipeline, make_pipeline
-from .plotting import NullDistributionDisplay
-from .results import IndependenceResult
+from .plotting import FitDisplay, MixingDisplay, MovementDisplay, NullDistributionDisplay
+from .results import FitDiagnostics, IndependenceResult, MixingDiagnostics, MovementDiagnostics
 from .sampling import sample_permutations
+from .selection import (
+    ConditionalEliminator,
+    ConditionalSelector,
+    SelectionDisplay,
+    SelectionSummary,
+    conditional_scores,
+)
 from .statistics import GCM, HSIC, DistanceCorrelation, HoldoutLoss, Scorer, Statistic
 
 __version__ = "0.1.0"
@@ -39,12 +50,16 @@ __all__ = [
     "AutoConditional",
     "Categorical",
     "CategoricalClassifier",
+    "ConditionalEliminator",
     "ConditionalPermutationTest",
     "ConditionalRandomizationTest",
+    "ConditionalSelector",
     "CountRegression",
     "CustomLaw",
     "DistanceCorrelation",
     "Distribution",
+    "FitDiagnostics",
+    "FitDisplay",
     "Gaussian",
     "GaussianLinear",
     "GaussianRegressor",
@@ -55,13 +70,24 @@ __all__ = [
     "LocationScale",
     "LocationScaleRegressor",
     "Logistic",
+    "MixingDiagnostics",
+    "MixingDisplay",
+    "MovementDiagnostics",
+    "MovementDisplay",
     "NegativeBinomial",
     "NullDistributionDisplay",
     "Pipeline",
     "Scorer",
+    "SelectionDisplay",
+    "SelectionSummary",
     "Statistic",
     "conditional_permutation_test",
     "conditional_randomization_test",
+    "conditional_scores",
+    "diagnose_fit",
+    "diagnose_mixing",
+    "diagnose_movement",
+    "excess_error_bound",
     "make_pipeline",
     "sample_permutations",
 ]

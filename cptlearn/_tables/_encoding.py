@@ -17,6 +17,8 @@ class Encoder:
     ----------
     source : ndarray of shape (n_outputs,)
         The position in the table of the column behind each output column.
+    marks_gap : ndarray of bool, of shape (n_outputs,)
+        Which output columns indicate a gap.
     """
 
     def __init__(self, table: Table) -> None:
@@ -40,6 +42,7 @@ class Encoder:
         self._level_columns, self._level_codes, counts = np.array(levels, np.intp).reshape(-1, 3).T
         self._level_share = counts / len(values)
         self.source = np.concatenate([self._numeric, self._level_columns])
+        self.marks_gap = np.concatenate([np.zeros(len(self._numeric), bool), self._level_codes < 0])
 
     def transform(self, table: Table) -> np.ndarray:
         """Encode a table whose categories are coded like those of the first."""

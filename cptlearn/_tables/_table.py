@@ -147,6 +147,15 @@ class Table:
                 changed.append(nw.new_series(frame.columns[j], labels, backend=backend).cast(dtype))
         return replace(table, frame=frame.with_columns(*changed).to_native())
 
+    def stack(self, other: "Table") -> "Table":
+        """Put the rows of another table, already recoded like this one, after these."""
+        frame = None
+        if self.frame is not None and type(self.frame) is type(other.frame):
+            parts = [nw.from_native(table.to_native(), eager_only=True) for table in (self, other)]
+            if parts[0].schema == parts[1].schema:
+                frame = nw.concat(parts).to_native()
+        return Table(np.vstack([self.values, other.values]), self.names, other.categories, frame)
+
     def join(self, other: "Table") -> "Table":
         """Put another table's columns after these, in a frame if either is one."""
         names = self.names + other.names

@@ -62,6 +62,7 @@ class Distribution:
     """
 
     per_row: tuple[str, ...] = ()
+    is_discrete = False
     mean: np.ndarray
     std: np.ndarray
 
@@ -78,6 +79,10 @@ class Distribution:
     def cdf(self, x: Any) -> np.ndarray:
         """Give the probability of a value at most ``x[..., i]`` under the law of row i."""
         raise NotImplementedError(f"{type(self).__name__} has no distribution function.")
+
+    def cdf_below(self, x: Any) -> np.ndarray:
+        """Give the probability of a value strictly below ``x[..., i]`` under the law of row i."""
+        return self.cdf(x) - (np.exp(self.log_density(x)) if self.is_discrete else 0.0)
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         """Draw encoded copies, of shape (n_columns, n, size)."""

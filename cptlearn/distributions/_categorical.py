@@ -34,6 +34,7 @@ class Categorical(Distribution):
     """
 
     per_row = ("probabilities",)
+    is_discrete = True
 
     def __init__(self, probabilities: Any, classes: Any = None, *, ordered: bool = False) -> None:
         table = np.array(probabilities, dtype=float)

@@ -26,6 +26,7 @@ class NegativeBinomial(Distribution):
     """
 
     per_row = ("mean", "dispersion")
+    is_discrete = True
 
     def __init__(self, mean: Any, dispersion: Any = 0.0) -> None:
         self.mean, self.dispersion = per_row_numbers(mean=mean, dispersion=dispersion)

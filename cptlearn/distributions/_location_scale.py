@@ -68,9 +68,15 @@ class LocationScale(Distribution):
 
     def cdf(self, x: Any) -> np.ndarray:
         """Give the probability of a value at most ``x[..., i]`` under the law of row i."""
-        x = self._values(x)
+        return self._cdf(self._values(x), "right")
+
+    def cdf_below(self, x: Any) -> np.ndarray:
+        """Give the probability of a value strictly below ``x[..., i]`` under the law of row i."""
+        return self._cdf(self._values(x), "left")
+
+    def _cdf(self, x: np.ndarray, side: Any) -> np.ndarray:
         if self.support is not None:
-            x = self._boundaries()[np.searchsorted(self.support, x, side="right")]
+            x = self._boundaries()[np.searchsorted(self.support, x, side)]
         return np.interp((x - self.mean) / self.std, _EDGES, self._cumulative)
 
     def _boundaries(self) -> np.ndarray:

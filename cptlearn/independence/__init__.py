@@ -1,6 +1,8 @@
 """The CPT and the CRT: one engine, two sources of copies."""
 
+from ._bound import excess_error_bound
 from ._checks import check_outcome_left_out
+from ._diagnostics import diagnose_fit, diagnose_mixing, diagnose_movement
 from ._engine import Experiment, Options, Sample, prepare
 from ._functions import conditional_permutation_test, conditional_randomization_test
 from ._testers import ConditionalPermutationTest, ConditionalRandomizationTest, Tester
@@ -15,5 +17,9 @@ __all__ = [
     "check_outcome_left_out",
     "conditional_permutation_test",
     "conditional_randomization_test",
+    "diagnose_fit",
+    "diagnose_mixing",
+    "diagnose_movement",
+    "excess_error_bound",
     "prepare",
 ]

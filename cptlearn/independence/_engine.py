@@ -115,10 +115,8 @@ def run_test(
         if law is None or groups is not None:
             sample.dependent = dependent_rows(z, x, groups)
         experiment = prepare(sample, options, seed, fitted)
-        experiment.run(
-            options.n_resamples, options.max_exceedances, options.n_jobs, options.verbose
-        )
-    return experiment.result(options.max_exceedances)
+        experiment.run(options.n_resamples, options.n_jobs, options.verbose)
+    return experiment.result()
 
 
 def prepare(
@@ -181,9 +179,10 @@ def _find_law(
         return FittedLaw(Exchangeable(units.x, design.strata), KNOWN, f"none; {within} are alike")
     if fitted is not None:
         found = fitted.fitted_law(sample.design.table, sample.x)
-    # Rows that were held out one by one do not respect groups or strata that came later.
-    structured = sample.dependent is not None or design.strata is not None
-    if found is None or (found.source == CROSS_FITTED and structured):
+        # Rows that were held out in fit need not respect the groups or strata of this test.
+        structured = sample.dependent is not None or design.strata is not None
+        found = None if found.source == CROSS_FITTED and structured else found
+    if found is None:
         check_count(len(design), "The number of groups", 3)
         return law_from_own_rows(
             options.conditional, design, units.x, units.groups, model_seed(seed)
@@ -242,7 +241,7 @@ def _assemble(
             f"Here {statistic.name} has no sign, so alternative must be 'two-sided' or 'greater', "
             "which are then the same."
         )
-    experiment = Experiment(summary, source, scorer, units.of_row, seed)
+    experiment = Experiment(summary, source, scorer, units.of_row, seed, options.max_exceedances)
     value = float(experiment.score(observed)[0])
     experiment.summary = replace(summary, statistic=value, estimate=scorer.estimate)
     return experiment

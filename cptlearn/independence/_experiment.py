@@ -20,13 +20,14 @@ _COPIES = 4  # The key of the streams that copies are drawn from.
 
 @dataclass
 class Experiment:
-    """`source` draws copies for the units; with none, `summary` is already the result."""
+    """`source` draws copies for the units; with none from the start, the p-value is 1."""
 
     summary: IndependenceResult
     source: Any = None
     scorer: Scorer | None = None
     of_row: np.ndarray | None = None
     seed: int = 0
+    max_exceedances: int | None = None
     null: np.ndarray = field(default_factory=lambda: np.empty(0))
     n_extreme: int = 0
     _n_blocks: int = 0
@@ -72,36 +73,33 @@ class Experiment:
         side = "less" if self.summary.alternative == "less" else "greater"
         return is_extreme(self.summary.statistic, self.null, side, scale=self.scorer.scale)
 
-    def run(
-        self,
-        n_resamples: int,
-        max_exceedances: int | None = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
+    def run(self, n_resamples: int, n_jobs: int | None = 1, verbose: int = 0) -> None:
         """Draw until there are `n_resamples` copies, or `max_exceedances` extreme ones."""
-        if self.source is None:
-            return
-        n, limit = self.summary.n_rows, max_exceedances or np.inf
-        while len(self.null) < n_resamples and self.n_extreme < limit:
+        n, limit = self.summary.n_rows, self.max_exceedances
+        while len(self.null) < n_resamples and not self.ended:
             wanted = n_resamples - len(self.null)
-            if max_exceedances is not None:
+            if limit is not None:
                 # Most nulls end within a few dozen copies; the rest come in growing batches.
-                wanted = min(wanted, max(min(48, 4 * block_size(n)), 3 * len(self.null)))
+                wanted = min(wanted, max(min(32, 2 * block_size(n)), 3 * len(self.null)))
             self._draw(block_sizes(n, wanted), n_jobs, verbose)
-            self.n_extreme = int(np.count_nonzero(self._extreme()))
-        if self.n_extreme >= limit:
-            self.null = self.null[: np.flatnonzero(self._extreme())[int(limit) - 1] + 1]
-            self.n_extreme = int(limit)
+            extreme = np.flatnonzero(self._extreme())
+            self.n_extreme = len(extreme)
+            if limit is not None and self.n_extreme >= limit:
+                self.null, self.n_extreme = self.null[: extreme[limit - 1] + 1], limit
+                self.source = self.scorer = None  # A selector holds thousands of these.
 
-    def result(
-        self, max_exceedances: int | None = None, open_ended: bool = False
-    ) -> IndependenceResult:
-        """Give the result so far; `open_ended` if the number of copies was not fixed in advance."""
-        if self.source is None:
-            return self.summary
-        pvalue = monte_carlo_pvalue(self.n_extreme, len(self.null), max_exceedances, open_ended)
-        message = self.summary.message
+    @property
+    def ended(self) -> bool:
+        """Whether no more copies will be drawn."""
+        return self.source is None
+
+    def pvalue(self, open_ended: bool = False) -> float:
+        """Give the p-value so far; `open_ended` if the number of copies was not fixed before."""
+        return monte_carlo_pvalue(self.n_extreme, len(self.null), self.max_exceedances, open_ended)
+
+    def result(self, open_ended: bool = False) -> IndependenceResult:
+        """Give the result so far."""
+        pvalue, message = self.pvalue(open_ended), self.summary.message
         if pvalue == 1 and np.allclose(self.null, self.summary.statistic, 1e-9, 1e-12):
-            message = message or "Every copy ties with the data, so nothing is left to test."
+            message = message or "Nothing is left to test: every copy ties with the data."
         return replace(self.summary, pvalue=pvalue, null_distribution=self.null, message=message)

@@ -1,5 +1,6 @@
 """Arrays in, indices out: the samplers and their compiled kernels."""
 
+from ._pairing import make_schedule
 from ._permutations import (
     StarSampler,
     block_size,
@@ -16,6 +17,7 @@ __all__ = [
     "block_sizes",
     "check_sampler_options",
     "encode_possible",
+    "make_schedule",
     "match_law",
     "sample_permutations",
 ]

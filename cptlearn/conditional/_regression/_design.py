@@ -169,6 +169,7 @@ class Coder:
             self._columns = self._columns[varies]
         self._encoder = Encoder(self._part(table))
         self.source = self._columns[self._encoder.source]
+        self.marks_gap = self._encoder.marks_gap
 
     def _part(self, table: Table) -> Table:
         return table if len(self._columns) == table.shape[1] else table.select(self._columns)

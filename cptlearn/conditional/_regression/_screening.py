@@ -188,7 +188,7 @@ class Screen:
             a, b = int(left[i]), int(right[j])
             own_cost = cost / 2 if a == b else cost
             evidence = log_evidence(scores[i, j], self.residuals.shape[1])
-            if evidence < (own_cost / 2 if self.few else own_cost + 1):
+            if evidence <= (own_cost / 2 if self.few else own_cost + 1):
                 return
             scores[i, j] = 0
             yield Product(((a,), (b,))), own_cost

@@ -1,0 +1,199 @@
+"""What the selectors share: reading the table, and reporting on it."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._parallel import serial_blas
+from .._random import draw_seed
+from .._tables import (
+    Table,
+    check_aligned,
+    check_count,
+    check_fraction,
+    check_table,
+    complete_rows,
+    read_labels,
+    read_table,
+)
+from ..independence import ConditionalPermutationTest, Tester
+from ..results import IndependenceResult
+from ._corrections import rejects
+from ._features import Feature, find_features
+from ._sequential import EXCEEDANCES
+from ._study import Rows, Study
+from ._summary import SelectionDisplay, SelectionSummary
+
+
+class BaseSelector(SelectorMixin, BaseEstimator):
+    """A subclass supplies `_test`, which gives each feature's result and adjusted p-value."""
+
+    tester: Any
+    alpha: float
+    feature_groups: Any
+    given: Any
+    min_features: int
+    nan_policy: str | None
+    categorical_features: Any
+    random_state: Any
+
+    def _test(self, study: Study, features: list[list[int]]) -> tuple[list, np.ndarray]:
+        raise NotImplementedError
+
+    def _guarantee(self) -> str:
+        raise NotImplementedError
+
+    def _tester(self) -> Tester:
+        if self.tester is None:
+            return ConditionalPermutationTest()
+        if not isinstance(self.tester, Tester):
+            raise TypeError(
+                "tester must be a ConditionalPermutationTest or a ConditionalRandomizationTest, "
+                f"not {self.tester!r}."
+            )
+        return self.tester
+
+    def _setting(self, name: str) -> Any:
+        """Give the selector's own setting or, where that is None, the tester's."""
+        own = getattr(self, name)
+        return getattr(self._tester(), name) if own is None else own
+
+    def fit(
+        self, X: Any, y: Any, X_unlabelled: Any = None, groups: Any = None, strata: Any = None
+    ) -> Self:
+        """Test the features, and select among them.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n, n_columns)
+            The table, of any column types.
+        y : array-like of shape (n,) or (n, n_outputs)
+            The outcome, numeric or categorical.
+        X_unlabelled : array-like or data frame of shape (m, n_columns), optional
+            More rows from the same population, for the conditional models only.
+        groups, strata : array-like of shape (n,), optional
+            As in `conditional_permutation_test`.
+
+        Returns
+        -------
+        self
+        """
+        check_fraction(self.alpha, "alpha")
+        check_count(self.min_features, "min_features", 0)
+        options = self._tester()._options()
+        options = replace(
+            options,
+            nan_policy=self._setting("nan_policy"),
+            max_exceedances=options.max_exceedances or EXCEEDANCES,
+        )
+        rows = self._read(X, y, X_unlabelled, groups, strata)
+        given = rows.table.locate(self.given, "given")
+        with serial_blas():
+            study = Study(rows, options, draw_seed(self._setting("random_state")))
+            study.check([j for j in range(rows.table.shape[1]) if j not in given])
+            features = find_features(study.design, self.feature_groups, given)
+        results, adjusted = self._test(study, [columns for _, columns in features])
+        self._record(rows.table, features, results, adjusted, given)
+        return self
+
+    def _read(self, X: Any, y: Any, X_unlabelled: Any, groups: Any, strata: Any) -> Rows:
+        if y is None:
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None."
+            )
+        if strata is not None and (
+            X_unlabelled is not None or self._tester().method != "permutation"
+        ):
+            raise ValueError("strata need the permutation test, and cannot go with X_unlabelled.")
+        declared = self._setting("categorical_features")
+        table = check_table(self, X, reset=True, categorical_features=declared, min_rows=3)
+        check_aligned(X=X, y=y, groups=groups, strata=strata)
+        rows = Rows(
+            table,
+            read_table(y, "y"),
+            None if groups is None else read_labels(groups, "groups"),
+            None if strata is None else read_labels(strata, "strata"),
+            None if X_unlabelled is None else check_table(self, X_unlabelled, reset=False),
+        )
+        rows = rows.take(complete_rows({"y": rows.y.values}, self._setting("nan_policy")))
+        check_count(len(rows.y), "The number of rows with a y", 3)
+        return rows
+
+    def _record(
+        self,
+        table: Table,
+        features: list[Feature],
+        results: list[IndependenceResult],
+        adjusted: np.ndarray,
+        given: list[int],
+    ) -> None:
+        pvalues = np.array([result.pvalue for result in results])
+        statistics = np.array([result.statistic for result in results])
+        discovery = rejects(adjusted, self.alpha)
+        selected, width = discovery.copy(), table.shape[1]
+        self.support_ = np.isin(np.arange(width), given)
+        self.discoveries_ = np.zeros(width, bool)
+        self.statistics_, self.pvalues_, self.adjusted_pvalues_ = np.full((3, width), np.nan)
+        n_chosen = 0
+        for k in np.lexsort((-np.abs(statistics), pvalues, ~discovery)):
+            columns = features[k][1]
+            selected[k] |= n_chosen < self.min_features
+            n_chosen += len(columns)
+            self.support_[columns], self.discoveries_[columns] = selected[k], discovery[k]
+            self.pvalues_[columns], self.adjusted_pvalues_[columns] = pvalues[k], adjusted[k]
+            self.statistics_[columns] = statistics[k]
+        self.results_ = {
+            "feature": [name for name, _ in features],
+            "statistic": statistics,
+            "estimate": np.array([result.estimate for result in results], dtype=float),
+            "pvalue": pvalues,
+            "adjusted_pvalue": adjusted,
+            "discovery": discovery,
+            "selected": selected,
+            "n_resamples": np.array([result.n_resamples for result in results]),
+            "n_rows": np.array([result.n_rows for result in results]),
+            "model": [result.model for result in results],
+            "message": [result.message for result in results],
+        }
+
+    def _get_support_mask(self) -> np.ndarray:
+        check_is_fitted(self, "support_")
+        return self.support_
+
+    def summary(self) -> SelectionSummary:
+        """Give the results as a table that prints readably, strongest feature first.
+
+        Returns
+        -------
+        SelectionSummary
+        """
+        check_is_fitted(self, "results_")
+        return SelectionSummary(self.results_, self._guarantee())
+
+    def plot(self, ax: Any = None, max_features: int = 30) -> SelectionDisplay:
+        """Draw the adjusted p-values of the strongest features against the level.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default, on a new figure.
+        max_features : int, default=30
+            The most features to show.
+
+        Returns
+        -------
+        SelectionDisplay
+        """
+        check_is_fitted(self, "results_")
+        return SelectionDisplay(self.results_, self.alpha).plot(ax, max_features)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.multi_output = True
+        omit = (self.nan_policy or getattr(self.tester, "nan_policy", None)) == "omit"
+        tags.input_tags.allow_nan = omit or self.given is not None
+        return tags

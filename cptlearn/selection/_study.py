@@ -1,0 +1,105 @@
+"""One table, read and factorised once, from which every feature's test is prepared."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._random import stream
+from .._tables import Table, complete_rows
+from ..conditional import Design, dependent_rows, law_from_own_rows
+from ..independence import Experiment, Options, Sample, check_outcome_left_out, prepare
+from ..statistics import Outcome
+
+
+@dataclass
+class Rows:
+    """The labelled rows, with their labels, and any unlabelled ones."""
+
+    table: Table
+    y: Table
+    groups: np.ndarray | None
+    strata: np.ndarray | None
+    unlabelled: Table | None
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        if rows.all():
+            return self
+        groups, strata = (None if c is None else c[rows] for c in (self.groups, self.strata))
+        return Rows(self.table.take(rows), self.y.take(rows), groups, strata, self.unlabelled)
+
+
+class Study:
+    """What the tests of all features share. Workers get one copy of it each."""
+
+    def __init__(self, rows: Rows, options: Options, seed: int) -> None:
+        self.rows, self.options, self.seed = rows, options, seed
+        self.design = Design(rows.table, rows.strata, screen=True)
+        self.outcome = Outcome(rows.y, seed)
+        self.dependent = dependent_rows(rows.table, None, rows.groups)
+        self._stacked: Design | None = None
+        self._stacked_groups = None
+        if rows.unlabelled is not None:
+            self._stacked = Design(rows.table.stack(rows.unlabelled), screen=True)
+            codes = rows.groups
+            if codes is not None:
+                codes = np.r_[codes, codes.max() + 1 + np.arange(len(rows.unlabelled))]
+            self._stacked_groups = dependent_rows(self._stacked.whole, None, codes)
+
+    def __sizeof__(self) -> int:
+        """Tell joblib's Dask backend that this is worth scattering once."""
+        return 10_000 + self.rows.table.values.nbytes
+
+    def check(self, tested: list[int]) -> None:
+        """Refuse a table that holds y, or gaps in tested columns that may not be omitted."""
+        table = self.rows.table
+        check_outcome_left_out(self.rows.y, self.design)
+        for part, where in ((table, ""), (self.rows.unlabelled, " of X_unlabelled")):
+            if part is None:
+                continue
+            for j in np.intersect1d(np.flatnonzero(~np.isfinite(part.values).all(axis=0)), tested):
+                column = {f"Column {table.names[j]!r}{where}": part.values[:, j]}
+                complete_rows(column, self.options.nan_policy)
+
+    def experiment(self, columns: list[int], dropped: tuple[int, ...] = ()) -> Experiment:
+        """Prepare the test of some columns, given all others that are not `dropped`."""
+        known = self._with_known(columns)
+        if known is not self:
+            experiment = known.experiment(columns, dropped)
+            omitted = len(self.design) - len(known.design)
+            experiment.summary = replace(experiment.summary, n_omitted=omitted)
+            return experiment
+        seed = int(stream(self.seed, 5, *columns).integers(2**63))
+        design = self.design.without([*columns, *dropped])
+        sample = Sample(
+            self.rows.table.select(columns),
+            self.outcome,
+            design,
+            self.rows.groups,
+            self.dependent,
+            positions=np.r_[columns, np.delete(self.design.columns, [*columns, *dropped])],
+        )
+        if self._stacked is not None and len(design.columns):
+            found = law_from_own_rows(
+                self.options.conditional,
+                self._stacked.without([*columns, *dropped]),
+                self._stacked.whole.select(columns),
+                self._stacked_groups,
+                seed % 2**31,
+            )
+            sample.law = found._replace(law=found.law.take(np.arange(len(design))))
+        return prepare(sample, self.options, seed)
+
+    def _with_known(self, columns: list[int]) -> "Study":
+        """Give the study of the rows in which `columns` are known."""
+
+        def known(table: Any) -> np.ndarray:
+            return np.isfinite(table.values[:, columns]).all(axis=1)
+
+        rows = self.rows.take(known(self.rows.table))
+        if len(rows.table) < 3:
+            names = [rows.table.names[j] for j in columns]
+            raise ValueError(f"{names} is known in only {len(rows.table)} rows. Drop it.")
+        if rows.unlabelled is not None and not known(rows.unlabelled).all():
+            rows = replace(rows, unlabelled=rows.unlabelled.take(known(rows.unlabelled)))
+        return self if rows is self.rows else Study(rows, self.options, self.seed)
