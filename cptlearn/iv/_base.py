@@ -1,0 +1,206 @@
+"""The inference that both estimators offer once their equation is solved."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from .._tables import Table, check_choice, check_count, check_fraction, check_table
+from ._anderson_rubin import AndersonRubin, Profile
+from ._covariance import COVARIANCES
+from ._gmm import GMM, WEIGHTS
+from ._inputs import Inputs, as_numbers, finite_rows
+from ._intervals import likelihood_ratio, wald
+from ._results import ConfidenceSet, IVSummary, IVTest, WeakInstrumentWarning
+
+Fields = list[tuple[str, str]]
+
+
+class BaseIV(RegressorMixin, BaseEstimator):
+    """A subclass builds an equation, solves it, and hands the solution to `_adopt`."""
+
+    covariance: str
+    weights: str
+    bandwidth: int | str
+    small_sample: bool
+
+    def _check_options(self) -> int | None:
+        """Check the shared options, and give the bandwidth if it is fixed."""
+        check_choice(self.covariance, "covariance", COVARIANCES)
+        check_choice(self.weights, "weights", WEIGHTS)
+        bandwidth = count_or_auto(self.bandwidth, "bandwidth", 0)
+        if bandwidth is not None and self.covariance != "hac":
+            raise ValueError(f'bandwidth applies to covariance="hac", not {self.covariance!r}.')
+        return bandwidth
+
+    def _adopt(self, fit: GMM, inputs: Inputs, fields: Fields, robust: GMM | None = None) -> None:
+        """Publish a solution. `robust` is another, if that one is to carry the inference."""
+        self._fit, self._robust = fit, AndersonRubin(robust or fit)
+        self._names = inputs.block("X").names
+        factor = fit.n_rows / (fit.n_free - len(fit.regressors)) if self.small_sample else 1
+        self.coef_ = fit.coef
+        self.stderr_ = np.sqrt(fit.variance[: len(fit.coef)] * factor) / fit.scale
+        self.first_stage_ = fit.first_stage_test
+        self.overidentification_ = fit.overidentification_test()
+        self.weak_ = self._robust.fit.weak
+        self.bandwidth_ = fit.dependence.bandwidth
+        self.n_samples_ = fit.n_rows
+        self.n_omitted_ = int(np.count_nonzero(~inputs.kept))
+        omitted = f" ({self.n_omitted_:,} incomplete rows omitted)" if self.n_omitted_ else ""
+        self._fields = [
+            ("outcome", inputs.block("y").names[0]),
+            *fields,
+            ("rows", f"{fit.n_rows:,}{omitted}"),
+            ("weights", "efficient, two steps" if fit.efficient else "two-stage least squares"),
+            ("covariance", fit.dependence.name),
+        ]
+        if self.weak_:
+            warnings.warn(self._notes()[0], WeakInstrumentWarning, stacklevel=3)
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if self.weak_:
+            notes.append(
+                "The instruments are weak, or rest on few rows (first-stage F = "
+                f"{self.first_stage_.statistic:.3g}), so the estimates and standard errors may "
+                "mislead. Rely on conf_int() or confidence_set(), which allow for that."
+            )
+        if self.overidentification_ is not None and self.overidentification_.pvalue < 0.01:
+            notes.append(
+                "The instruments disagree about the effect: one of them may be invalid, or the "
+                "equation may lack a term."
+            )
+        return notes
+
+    def _read_query(self, X: Any) -> np.ndarray:
+        check_is_fitted(self, "coef_")
+        table = as_numbers(check_table(self, X, reset=False), "X")
+        finite_rows({"X": table})
+        return table.values
+
+    def _locate(self, feature: Any) -> list[int]:
+        check_is_fitted(self, "coef_")
+        names, categories, _ = self._columns
+        everything = Table(np.empty((0, len(names))), names, categories)
+        return everything.locate(feature, "feature") or list(range(len(names)))
+
+    def _infer(self, alpha: float) -> tuple[np.ndarray, np.ndarray]:
+        """Give each effect's interval and p-value: the most cautious of those that apply."""
+        columns, alpha = self._locate(None), check_fraction(alpha, "alpha")
+        fit, robust = self._fit, self._robust.fit
+        intervals, pvalues = np.empty((len(columns), 2)), np.empty(len(columns))
+        for j in columns:
+            answers = [wald(robust, j, alpha), likelihood_ratio(self._robust, j, alpha)]
+            if robust is not fit:
+                # The interval still holds the estimate that is reported.
+                point = fit.coef[j], fit.coef[j], 0.0
+                answers.append(point if fit.weak else wald(fit, j, alpha))
+            lows, highs, tails = zip(*answers, strict=True)
+            intervals[j], pvalues[j] = (min(lows), max(highs)), max(tails)
+        # Two intervals on either side of zero leave the sign open.
+        pvalues[(intervals[:, 0] < 0) & (intervals[:, 1] > 0) & (pvalues < alpha)] = 1
+        return intervals, pvalues
+
+    def conf_int(self, alpha: float = 0.05) -> np.ndarray:
+        """Give a confidence interval for each effect, valid also if the instruments are weak.
+
+        With very strong instruments this is the usual t interval. Otherwise it is widened to
+        hold the conditional likelihood ratio set, and its ends may be infinite.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+            One minus the confidence level.
+
+        Returns
+        -------
+        ndarray of shape (n_features, 2)
+        """
+        return self._infer(alpha)[0]
+
+    def anderson_rubin_test(self, coef: Any = 0.0, *, feature: Any = None) -> IVTest:
+        """Test that the effects equal `coef`, however weak the instruments are.
+
+        Parameters
+        ----------
+        coef : float or array-like, default=0.0
+            The effects under the null hypothesis.
+        feature : label, position or list of them, optional
+            The columns of X to test; by default all, jointly. The other columns and the nuisance
+            regressors take the coefficients that favour the hypothesis most.
+
+        Returns
+        -------
+        IVTest
+            The statistic is on the F scale: the quadratic form over its degrees of freedom.
+        """
+        tested, values = self._locate(feature), np.asarray(coef, float).ravel()
+        if len(values) not in (1, len(tested)) or not np.isfinite(values).all():
+            raise ValueError(f"coef must hold 1 or {len(tested)} finite number(s), not {coef!r}.")
+        fit = self._robust.fit
+        quadratic, df = self._robust.statistic(tested, values), fit.n_spare + len(tested)
+        title = "Anderson-Rubin (H0: the effect is as stated)"
+        return IVTest(title, quadratic / df, fit.pvalue(quadratic, df), df)
+
+    def confidence_set(self, alpha: float = 0.05, *, feature: Any = None) -> ConfidenceSet:
+        """Give the values of one effect that `anderson_rubin_test` does not reject.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+            One minus the confidence level.
+        feature : label or position, optional
+            The column of X; by default the first.
+
+        Returns
+        -------
+        ConfidenceSet
+            It may be unbounded, disjoint or empty.
+        """
+        tested, alpha = self._locate(feature), check_fraction(alpha, "alpha")
+        if feature is not None and len(tested) > 1:
+            raise ValueError(f"feature must name one column of X, not {feature!r}.")
+        fit, column = self._robust.fit, tested[0]
+        if fit.exact:
+            pieces = np.full((1, 2), fit.coef[column])
+        else:
+            level = fit.critical_value(alpha, fit.n_spare + 1)
+            pieces = Profile(self._robust, [column]).level_set(level)
+        return ConfidenceSet(self._names[column], alpha, pieces)
+
+    def summary(self, alpha: float = 0.05) -> IVSummary:
+        """Lay out what was fitted, the effects with their intervals, and the diagnostics.
+
+        Parameters
+        ----------
+        alpha : float, default=0.05
+            One minus the confidence level.
+
+        Returns
+        -------
+        IVSummary
+        """
+        intervals, pvalues = self._infer(alpha)
+        fields = [*self._fields, ("first-stage F", self.first_stage_._line())]
+        if self.overidentification_ is not None:
+            fields.append(("over-identification", self.overidentification_._line()))
+        effects = self._names, self.coef_, self.stderr_, intervals, pvalues
+        return IVSummary(type(self).__name__, *effects, alpha, fields, self._notes())
+
+
+def count_or_auto(value: Any, name: str, minimum: int) -> int | None:
+    """Give a whole-number option, or None for "auto"."""
+    if isinstance(value, str):
+        if value != "auto":
+            raise ValueError(f'{name} must be "auto" or an integer, not {value!r}.')
+        return None
+    return check_count(value, name, minimum)
+
+
+def listing(names: list[str]) -> str:
+    """Join distinct names, the first few only."""
+    names = list(dict.fromkeys(names))
+    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
+    return ", ".join(names[:8]) + more or "none"

@@ -1,0 +1,142 @@
+"""Where each row stands in time, so that lags never span a gap or two series."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._tables import check_aligned, read_labels, read_numbers
+
+
+@dataclass(frozen=True)
+class Clock:
+    """Rows sorted by series, then time.
+
+    Attributes
+    ----------
+    rows : ndarray
+        Each row's position in the user's table.
+    ticks : ndarray
+        Its time, in steps since its series began.
+    series : ndarray
+        Its series' code.
+    """
+
+    rows: np.ndarray
+    ticks: np.ndarray
+    series: np.ndarray
+
+    def take(self, kept: np.ndarray) -> "Clock":
+        """Select rows by position or mask."""
+        return Clock(self.rows[kept], self.ticks[kept], self.series[kept])
+
+    @cached_property
+    def steps(self) -> np.ndarray:
+        """The time from each row to the next, which is vast between series."""
+        return np.where(np.diff(self.series) == 0, np.diff(self.ticks), 2**40)
+
+    @cached_property
+    def history(self) -> np.ndarray:
+        """How many rows precede each one without a break."""
+        positions = np.arange(len(self.ticks))
+        return positions - np.maximum.accumulate(positions * np.append(True, self.steps != 1))
+
+    @cached_property
+    def slices(self) -> list[slice]:
+        """The rows of each series."""
+        edges = [0, *np.flatnonzero(np.diff(self.series)) + 1, len(self.series)]
+        return list(map(slice, edges[:-1], edges[1:]))
+
+    def lags(self, values: np.ndarray, lags: Any, rows: np.ndarray) -> np.ndarray:
+        """Stack variables at each of `lags` before `rows`, which must have that much history."""
+        stacked = np.empty((len(lags), len(values), len(rows)))
+        unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+        for out, lag in zip(stacked, lags, strict=True):
+            out[:] = values[:, slice(rows[0] - lag, rows[-1] + 1 - lag) if unbroken else rows - lag]
+        return stacked.reshape(len(lags) * len(values), len(rows))
+
+
+def read_clock(n_rows: int, times: Any, groups: Any, **tables: Any) -> Clock:
+    """Place rows by `times`, or else by a pandas index of the tables, or else by position."""
+    check_aligned(**tables, times=times, groups=groups)
+    series = np.zeros(n_rows, np.intp) if groups is None else read_labels(groups, "groups")
+    rows = np.argsort(series, kind="stable")
+    series = series[rows]
+    within = np.diff(series) == 0
+    steps = np.ones(n_rows - 1, np.int64)
+    if times is None:
+        times = _index_times(tables, rows, within, groups is not None)
+    if times is not None:
+        steps[within] = _count_steps(np.diff(_as_numbers(times)[rows])[within])
+    ticks = np.append(0, steps.cumsum())
+    return Clock(rows, ticks - np.maximum.accumulate(ticks * np.append(True, ~within)), series)
+
+
+def _index_times(tables: dict, rows: np.ndarray, within: np.ndarray, grouped: bool) -> Any:
+    is_pandas = nw.dependencies.is_pandas_dataframe, nw.dependencies.is_pandas_series
+    indexes = [data.index for data in tables.values() if any(test(data) for test in is_pandas)]
+    if not indexes:
+        return None
+    index = indexes[0]
+    if index.nlevels > 1:
+        if not grouped:
+            raise ValueError(
+                "The index has several levels, so it may hold several series. Pass the series' "
+                "labels as groups, or pass times."
+            )
+        dated = [
+            level for level in map(index.get_level_values, range(index.nlevels)) if _dated(level)
+        ]
+        index = dated[0] if dated else index.get_level_values(-1)
+    if _dated(index):
+        return index
+    if index.dtype.kind not in "iu":
+        return None
+    # Integers that mostly count up evenly are times, as after dropna(); others are mere labels.
+    gaps = np.diff(np.asarray(index, np.int64)[rows])[within]
+    counting = len(gaps) and gaps.min() > 0 and np.mean(gaps == gaps.min()) > 0.5
+    return index if counting and not (gaps % gaps.min()).any() else None
+
+
+def _dated(index: Any) -> bool:
+    return index.dtype.kind in "Mm" or index.inferred_type in ("period", "date", "datetime")
+
+
+def _as_numbers(times: Any) -> np.ndarray:
+    if nw.dependencies.is_pandas_series(times) and str(times.dtype).startswith("period"):
+        times = times.dt.start_time
+    if nw.dependencies.is_pandas_index(times):
+        freq = getattr(times, "freq", None)
+        if times.inferred_type == "period":
+            times = times.to_timestamp()
+        elif freq is not None and freq.n > 0:
+            # A declared frequency, such as business days, says that no row is missing.
+            return np.arange(len(times), dtype=float)
+        times = times.to_series()
+    table = read_numbers(times, "times")
+    if table.shape[1] != 1:
+        raise ValueError(f"times must be one column, but has shape {table.shape}.")
+    return table.values[:, 0]
+
+
+def _count_steps(gaps: np.ndarray) -> np.ndarray:
+    """Express the gaps between rows in whole steps, allowing for months and summer time."""
+    if not len(gaps):
+        return gaps
+    if gaps.min() <= 0:
+        fault = "go backwards" if gaps.min() < 0 else "repeat"
+        count = np.count_nonzero(gaps < 0 if gaps.min() < 0 else gaps == 0)
+        raise ValueError(
+            f"The times must be sorted and distinct, but {fault} at {count} row(s). Sort the rows "
+            "by time and, if they hold several series, pass groups."
+        )
+    ratios = gaps / gaps[gaps < 1.25 * gaps.min()].mean()
+    steps = np.rint(ratios)
+    if np.mean(np.abs(ratios - steps) > 0.15) > 0.1 or np.mean(steps == 1) < 0.25:
+        raise ValueError(
+            "The times are not evenly spaced: too few rows lie one shortest step apart. Resample "
+            "to a regular grid, or pass times=np.arange(n) to count every row as one step."
+        )
+    return steps

@@ -1,0 +1,180 @@
+"""The one estimator behind every variant: linear GMM on an equation with its controls taken out."""
+
+import numpy as np
+from scipy import special
+
+from ._covariance import Classical, Independent
+from ._projection import (
+    NEGLIGIBLE,
+    Equation,
+    norms,
+    orthonormalize,
+    partial_out,
+    require_full_rank,
+    require_outcome_absent,
+)
+from ._results import IVTest
+
+WEIGHTS = ("2sls", "efficient")
+WEAK_F = 10
+
+
+class GMM:
+    """A solved equation. The regressors are X, then a basis of the nuisance regressors.
+
+    Attributes
+    ----------
+    instruments, regressors, residuals : ndarray
+        With the controls taken out; the instruments are orthonormal, the regressors of length 1.
+    theta, variance : ndarray
+        The coefficients of those regressors, and their variances without a small-sample factor.
+    scale : ndarray
+        What divides the leading `theta` to give X's coefficients in the user's units.
+    """
+
+    def __init__(self, equation: Equation, dependence: Independent, weights: str) -> None:
+        self.dependence = dependence
+        self.classical = isinstance(dependence, Classical)
+        self.efficient = weights == "efficient" and not self.classical
+        self.n_rows, n_effects = len(equation.y), len(equation.X.names)
+        controls, to_controls = orthonormalize(equation.controls.values)
+        self.n_free = self.n_rows - equation.n_absorbed - len(controls)
+        _require_enough(equation, self.n_free)
+
+        y, y_loadings = partial_out(equation.y[None], controls)
+        X, X_loadings = partial_out(equation.X.values, controls)
+        nuisance, nuisance_loadings = partial_out(equation.nuisance.values, controls)
+        instruments, _ = partial_out(equation.instruments.values, controls)
+        require_full_rank(instruments, equation.instruments.names, "instrument")
+        nuisance, to_nuisance = orthonormalize(nuisance, NEGLIGIBLE)
+        self.regressors = np.concatenate([X, nuisance])
+        names = equation.X.names + ["(nuisance)"] * len(nuisance)
+        require_full_rank(self.regressors, names, "regressor")
+        self.scale = norms(X)
+        self.regressors[:n_effects] /= self.scale[:, None]
+        self.instruments, _ = orthonormalize(instruments)
+        self.n_spare = len(self.instruments) - len(self.regressors)
+        if self.n_spare < 0:
+            raise ValueError(
+                f"The rank condition fails: {len(self.instruments)} instrument(s) are too few for "
+                f"{n_effects} regressor(s) and {len(nuisance)} nuisance regressor(s). Each "
+                "regressor needs an instrument."
+            )
+
+        shift = self._solve(y[0], controls)
+        self._gauge_first_stage()
+        self.coef = self.theta[:n_effects] / self.scale
+        self.nuisance_coef = self.theta[n_effects:] @ to_nuisance
+        explained = self.coef @ X_loadings + self.nuisance_coef @ nuisance_loadings
+        self.control_coef = (y_loadings[0] - explained - shift) @ to_controls
+
+    def _solve(self, y: np.ndarray, controls: np.ndarray) -> np.ndarray:
+        """Find the coefficients, and give the second step's shift in those of the controls."""
+        self.first_stage = slopes = self.instruments @ self.regressors.T
+        if np.linalg.svd(slopes, compute_uv=False)[-1] < 1e-12:
+            raise ValueError(
+                "The rank condition fails: given the controls, the instruments are exactly "
+                "uncorrelated with a regressor or with a combination of regressors."
+            )
+        reduced_form = self.instruments @ y
+        influence = np.linalg.pinv(slopes)
+        self.theta = influence @ reduced_form
+        self.residuals = errors = y - self.theta @ self.regressors
+        self.exact = bool(errors @ errors <= 1e-24 * (y @ y))
+        scores = self.instruments * errors
+        self.dependence.tune(scores)
+        covariance = self._covariance(self.instruments, errors)
+        self.j_statistic, self.level_shift, shift = 0.0, 0.0, np.zeros(len(controls))
+        if self.n_spare and not self.exact:
+            weight = np.linalg.pinv(covariance, hermitian=True)
+            best = np.linalg.pinv(slopes.T @ weight @ slopes, hermitian=True) @ slopes.T @ weight
+            moments = reduced_form - slopes @ (best @ reduced_form)
+            self.j_statistic = float(moments @ weight @ moments)
+            if self.efficient and np.linalg.matrix_rank(covariance) == len(covariance):
+                influence, self.theta = best, best @ reduced_form
+                # The controls are instruments too, and efficient weights move their coefficients.
+                pool = self.dependence.pool
+                pull = pool((weight @ moments @ scores)[None])[0]
+                shift, level = pool(controls * errors) @ pull, pool(errors[None])[0] @ pull
+                self.residuals = y - self.theta @ self.regressors
+                self.level_shift = level / self.n_rows
+                errors = self.residuals + shift @ controls + self.level_shift
+                covariance = self._covariance(self.instruments, errors)
+        self.variance = np.maximum(np.vecdot(influence @ covariance, influence), 0)
+        return shift
+
+    def _covariance(self, instruments: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        if self.classical:
+            return np.eye(len(instruments)) * (errors @ errors / self.n_rows)
+        return self.dependence.covariance(instruments * errors)
+
+    def score_covariance(self, scores: np.ndarray) -> np.ndarray:
+        """Estimate the covariance of the scores' sums, whatever their mean; centres in place."""
+        scores -= scores.mean(axis=1, keepdims=True)
+        return self.dependence.covariance(scores) * self.inflation(self.n_free)
+
+    def inflation(self, n_free: int) -> float:
+        """Give the factor that undoes the downward bias of a covariance made from residuals."""
+        return self.n_rows / n_free / self.dependence.shrinkage(self.n_rows)
+
+    def _gauge_first_stage(self) -> None:
+        """Test how well the worst-predicted mix of regressors is predicted (Kleibergen-Paap)."""
+        whiten = np.linalg.inv(np.linalg.cholesky(self.regressors @ self.regressors.T)).T
+        left, _, right = np.linalg.svd(self.first_stage @ whiten)
+        weakest = whiten @ right[-1] @ self.regressors
+        spare = left[:, len(self.regressors) - 1 :].T @ self.instruments
+        moments, df = spare @ weakest, self.n_spare + 1
+        unexplained = weakest - moments @ spare
+        covariance = self._covariance(spare, unexplained) * self.n_rows
+        wald = _quadratic(moments, covariance / (self.n_free - len(self.instruments)))
+        # The usual statistic can be huge when a few rows carry the instrument. The score form,
+        # which does not first fit those rows, cannot.
+        self.strength = wald
+        if not self.classical:
+            self.strength = _quadratic(moments, self.score_covariance(spare * weakest))
+        title = "First stage (H0: the effect is not identified)"
+        self.first_stage_test = IVTest(title, wald / df, self.pvalue(wald, df), df)
+        self.weak = bool(wald / df < WEAK_F or self.pvalue(self.strength, df) > 0.01)
+
+    def overidentification_test(self) -> IVTest | None:
+        """Give Hansen's J test, which is Sargan's under the classical covariance."""
+        if not self.n_spare:
+            return None
+        pvalue = special.chdtrc(self.n_spare, self.j_statistic * (self.n_free + 1) / self.n_rows)
+        title = "Over-identification (H0: the instruments agree)"
+        return IVTest(title, self.j_statistic, float(pvalue), self.n_spare)
+
+    def _f_law(self, df: int) -> tuple[float, float]:
+        """Give the divisor and denominator degrees of freedom that make a quadratic form F."""
+        if self.classical:
+            return df, self.n_free - len(self.instruments)
+        wishart = self.dependence.degrees_of_freedom(self.n_free)
+        denominator = wishart - df + 1  # as in Hotelling's test
+        return (df * wishart / denominator, denominator) if denominator >= 1 else (np.inf, 1)
+
+    def pvalue(self, quadratic: float, df: int) -> float:
+        """Give the p-value of a quadratic form in `df` moments with an estimated covariance."""
+        divisor, denominator = self._f_law(df)
+        return float(special.fdtrc(df, denominator, quadratic / divisor))
+
+    def critical_value(self, alpha: float, df: int) -> float:
+        """Invert `pvalue`."""
+        divisor, denominator = self._f_law(df)
+        return float(divisor * special.fdtri(df, denominator, 1 - alpha))
+
+
+def _quadratic(moments: np.ndarray, covariance: np.ndarray) -> float:
+    spread, axes = np.linalg.eigh(covariance)
+    return float((moments @ axes) ** 2 @ (1 / np.maximum(spread, 1e-30)))
+
+
+def _require_enough(equation: Equation, n_free: int) -> None:
+    n_rows, n_instruments = len(equation.y), len(equation.instruments.names)
+    if n_free <= n_instruments:
+        raise ValueError(
+            f"{n_rows} usable sample(s) are too few for {n_instruments} instrument(s) and "
+            f"{n_rows - n_free} control(s), the intercept included. Use more rows or fewer columns."
+        )
+    require_outcome_absent(equation.y, equation.controls, "given")
+    require_outcome_absent(equation.y, equation.nuisance, "nuisance")
+    require_outcome_absent(equation.y, equation.instruments, "instruments")

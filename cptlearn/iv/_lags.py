@@ -1,0 +1,138 @@
+"""Which lags enter the equation of an instrumental time series, and as what."""
+
+from math import ceil
+
+import numpy as np
+from scipy import special
+
+from .._tables import check_memory
+from ._clock import Clock
+from ._projection import nested_residuals
+from ._series import Plan, Series
+
+MAX_ORDER = 50
+
+
+def _at(lag: int, count: int = 1) -> range:
+    return range(lag, lag + count)
+
+
+def _common(effect_lag: int, depth: int) -> Plan:
+    return {
+        "y": [("y", _at(0))],
+        "X": [("X", _at(effect_lag))],
+        "nuisance": [],
+        "given": [("calendar", _at(0)), ("given", _at(0, depth + 1))],
+    }
+
+
+def conditional_plan(effect_lag: int, delay: int, order: int, past: str) -> Plan:
+    """CIV: the newest instrument that can reach the outcome, given what it cannot have moved."""
+    newest = effect_lag + delay
+    plan = _common(effect_lag, newest + order) | {"instruments": [("instruments", _at(newest))]}
+    plan["given"].append(("instruments", _at(newest + 1, order)))
+    if past == "all":
+        plan["given"] += [("X", _at(effect_lag + 1, order)), ("y", _at(1, order))]
+    return plan
+
+
+def nuisance_plan(effect_lag: int, delay: int, order: int, n_lags: int, n_older: int) -> Plan:
+    """NIV: the outcome's past as nuisance regressors, and `n_lags` lags of the instruments."""
+    newest = effect_lag + delay
+    plan = _common(effect_lag, newest + max(order, n_lags + n_older - 1))
+    plan["given"].append(("instruments", _at(newest + n_lags, n_older)))
+    return plan | {
+        "nuisance": [("y", _at(1, order))],
+        "instruments": [("instruments", _at(newest, n_lags))],
+    }
+
+
+def _gram(clock: Clock, terms: list[tuple[np.ndarray, range]]) -> tuple[np.ndarray, int]:
+    """Give the Gram matrix of an intercept and lagged variables, and the number of its rows."""
+    terms = [(values, lags) for values, lags in terms if len(values)]
+    rows = np.flatnonzero(clock.history >= max(max(lags) for _, lags in terms))
+    width = 1 + sum(len(values) * len(lags) for values, lags in terms)
+    check_memory(32 * width**2, f"Comparing {width:,} lagged columns", "Use fewer columns.")
+    gram = np.zeros((width, width))
+    for chunk in np.array_split(rows, len(rows) // 4096 + 1):
+        lagged = [clock.lags(values, lags, chunk) for values, lags in terms]
+        stacked = np.vstack([np.ones(len(chunk)), *lagged])
+        gram += stacked @ stacked.T
+    return gram, len(rows)
+
+
+def find_order(series: Series) -> int:
+    """Give the most lags that the outcome or an instrument needs, by Hannan and Quinn's rule."""
+    clock, everything = series.clock, series.stack("instruments", "X", "y")
+    n_rows, width = len(clock.ticks), len(everything)
+    affordable = max(np.sqrt(5e9 / n_rows) / width, 4)
+    # Gaps must leave at least half of the rows their lags.
+    limits = 12 * (n_rows / 100) ** 0.25, n_rows / (8 * width), np.median(clock.history) - 2
+    highest = int(min(MAX_ORDER, affordable, *limits))
+    if highest <= 1:
+        return 1
+    targets = series.stack("instruments", "y")
+    controls = [(series.stack("calendar"), _at(0)), (series.stack("given"), _at(0, 2))]
+    gram, n_used = _gram(clock, [*controls, (everything, _at(1, highest)), (targets, _at(0))])
+    left = nested_residuals(gram, len(targets))[:, -1 - width * (highest - 1) :: width]
+    penalty = 2 * np.log(np.log(n_used)) * width * np.arange(highest)
+    n_free = max(n_used - len(gram), 1)
+    return int(np.argmin(n_free * np.log(left) + penalty, axis=1).max()) + 1
+
+
+def find_delay(series: Series, order: int, default: int) -> int:
+    """Give the first lag at which the instruments clearly move X, or else `default`."""
+    instruments, X = series.stack("instruments"), series.stack("X")
+    longest = int(max(min(order + 2, np.median(series.clock.history)), 1))
+    terms = [
+        (series.stack("calendar"), _at(0)),
+        (series.stack("given"), _at(0, 3)),
+        (series.stack("X", "y"), _at(1, order)),
+        (instruments, range(longest, -1, -1)),
+        (X, _at(0)),
+    ]
+    gram, n_used = _gram(series.clock, terms)
+    n_free, k = n_used - len(gram), len(instruments)
+    if n_free < 10:
+        return default
+    # Column j has the instruments at lags j and older.
+    left = nested_residuals(gram, len(X))[:, ::-k][:, : longest + 2]
+    ratios = np.maximum(left[:, 1:] / left[:, :-1] - 1, 0) * n_free / k
+    pvalues = special.fdtrc(k, n_free, ratios).min(axis=0) * len(X)
+    # Missing an early effect biases CIV, whereas a late one is only searched for.
+    clear = pvalues < np.where(np.arange(longest + 1) <= default, 0.002, 0.001 / longest)
+    return int(clear.argmax()) if clear.any() else default
+
+
+def count_instrument_lags(series: Series, order: int) -> tuple[int, int]:
+    """Give how many lags serve as instruments, and how many older ones as controls."""
+    instruments, n_effects = series.stack("instruments"), len(series.blocks["X"].names)
+    needed = ceil((n_effects + order) / len(instruments))
+    wanted = ceil(n_effects / len(instruments)) + order + 1
+    affordable = len(series.clock.ticks) // (20 * len(instruments))
+    n_lags = max(needed, min(wanted, affordable, int(np.median(series.clock.history)) - 1))
+    # Persistent instruments drift along with any persistent confounder by chance; given
+    # their older values, only their news is left.
+    memory = np.vecdot(instruments[:, 1:], instruments[:, :-1])
+    persistent = (memory > 0.7 * np.vecdot(instruments, instruments)).any()
+    return n_lags, order if persistent and affordable >= n_lags else 0
+
+
+def require_conditional(series: Series, trend: int | None, past: str) -> None:
+    """Refuse series to which conditional IV does not apply."""
+    n_instruments, n_effects = (len(series.blocks[name].names) for name in ("instruments", "X"))
+    if n_instruments < n_effects:
+        raise ValueError(
+            f"The rank condition fails: {n_instruments} instrument(s) are too few for "
+            f'conditional IV with {n_effects} regressors. method="niv" can do with fewer.'
+        )
+    # Fitting each series' level ties its past to its future (Nickell, 1981). The bias grows
+    # with the number of series, and the standard error falls only with the root of the rows.
+    n_series, n_rows = len(series.clock.slices), len(series.clock.ticks)
+    n_terms = 0 if trend is None else (n_series - 1) * (trend + 1)
+    if n_terms > (2.0 if past == "all" else 0.6) * np.sqrt(n_rows):
+        raise ValueError(
+            f"{n_series:,} series of about {n_rows // n_series:,} rows are too many and too "
+            "short for conditional IV, which a level for each would bias. Use "
+            'method="niv", or trend=None if the series share one level.'
+        )

@@ -1,0 +1,147 @@
+"""What the instrumental-variable estimators report."""
+
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..results import Report, format_fields, format_table
+
+
+class WeakInstrumentWarning(UserWarning):
+    """The instruments barely identify the effect, so `coef_` and `stderr_` may mislead.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings():
+    ...     warnings.simplefilter("error", WeakInstrumentWarning)  # weak fits now raise
+    """
+
+
+@dataclass(frozen=True, repr=False)
+class IVTest(Report):
+    """The outcome of a first-stage, over-identification or Anderson-Rubin test.
+
+    Attributes
+    ----------
+    name : str
+        The test and its null hypothesis.
+    statistic, pvalue : float
+    df : int
+        The number of restrictions tested.
+
+    Examples
+    --------
+    >>> IVTest("First stage", 12.5, 0.0004, 1).pvalue
+    0.0004
+    """
+
+    name: str
+    statistic: float
+    pvalue: float
+    df: int
+
+    def _line(self) -> str:
+        return f"{self.statistic:.4g} on {self.df} df, p = {self.pvalue:.3g}"
+
+    def _text(self) -> str:
+        return f"{self.name}: {self._line()}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ConfidenceSet(Report):
+    """The values of one effect that the Anderson-Rubin test does not reject.
+
+    An unbounded set means that the instruments may not identify the effect. An empty one means
+    that no effect fits every instrument, so that some of them are probably invalid.
+
+    Attributes
+    ----------
+    name : str
+        The regressor.
+    alpha : float
+        One minus the confidence level.
+    intervals : ndarray of shape (n_pieces, 2)
+        Disjoint intervals in increasing order; the outer ends may be infinite.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> rays = ConfidenceSet("price", 0.05, np.array([[-np.inf, -1.0], [2.0, np.inf]]))
+    >>> rays
+    95% Anderson-Rubin set for price: [-inf, -1] or [2, inf]
+    >>> 0 in rays, rays.bounded, rays.empty
+    (False, False, False)
+    """
+
+    name: str
+    alpha: float
+    intervals: np.ndarray
+
+    @property
+    def bounded(self) -> bool:
+        """Whether every end is finite."""
+        return bool(np.isfinite(self.intervals).all())
+
+    @property
+    def empty(self) -> bool:
+        """Whether every value is rejected."""
+        return not len(self.intervals)
+
+    def __contains__(self, value: float) -> bool:
+        return bool(((self.intervals[:, 0] <= value) & (value <= self.intervals[:, 1])).any())
+
+    def _text(self) -> str:
+        pieces = " or ".join(f"[{low:.4g}, {high:.4g}]" for low, high in self.intervals)
+        return (
+            f"{100 * (1 - self.alpha):g}% Anderson-Rubin set for {self.name}: {pieces or 'empty'}"
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class IVSummary(Report):
+    """A fit laid out for reading.
+
+    Attributes
+    ----------
+    title : str
+    names : list of str
+        The regressors.
+    coef, stderr, pvalues : ndarray of shape (n_features,)
+        The p-values test for no effect and, like the intervals, allow for weak instruments.
+    intervals : ndarray of shape (n_features, 2)
+    alpha : float
+    fields : list of (str, str)
+        What was fitted, and the diagnostics.
+    notes : list of str
+        Cautions.
+
+    Examples
+    --------
+    >>> from cptlearn.datasets import make_instrumental_var
+    >>> from cptlearn.iv import TimeSeriesIV
+    >>> data = make_instrumental_var(2000, random_state=0)
+    >>> TimeSeriesIV().fit(data.X, data.y, instruments=data.instruments).summary().names
+    ['x0']
+    """
+
+    title: str
+    names: list[str]
+    coef: np.ndarray
+    stderr: np.ndarray
+    intervals: np.ndarray
+    pvalues: np.ndarray
+    alpha: float
+    fields: list[tuple[str, str]]
+    notes: list[str]
+
+    def _text(self) -> str:
+        header = ["", "effect", "std. error", f"{100 * (1 - self.alpha):g}% interval", "p-value"]
+        columns = self.names, self.coef, self.stderr, self.intervals, self.pvalues
+        rows = [
+            [name, f"{coef:.5g}", f"{stderr:.4g}", f"[{low:.5g}, {high:.5g}]", f"{pvalue:.3g}"]
+            for name, coef, stderr, (low, high), pvalue in zip(*columns, strict=True)
+        ]
+        parts = [format_fields(self.title, self.fields), format_table(header, rows)]
+        return "\n\n".join([*parts, *(textwrap.fill(note, 88) for note in self.notes)])
