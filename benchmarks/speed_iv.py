@@ -1,6 +1,7 @@
 """Instrumental variables beside linearmodels, ivmodels and statsmodels."""
 
 import numpy as np
+from ivmodels import KClass
 from ivmodels.tests import anderson_rubin_test, inverse_anderson_rubin_test
 from linearmodels.iv import IV2SLS, IVGMM
 from statsmodels.tsa.api import VAR
@@ -44,6 +45,11 @@ def two_step(X, y, instruments, given):
     return model.fit(cov_type="kernel", bandwidth=20).conf_int()
 
 
+def estimate_and_invert(X, y, instruments, given):
+    KClass(kappa="tsls").fit(X, y, Z=instruments, C=given)
+    return inverse_anderson_rubin_test(instruments, X[:, :1], y, W=X[:, 1:], C=given)
+
+
 def lags_by_hand(method):
     """What a user of the peers would do, short of trends, cycles and weak instruments."""
 
@@ -79,20 +85,22 @@ def regression_cases(n):
     efficient = ours(covariance="hac", weights="efficient", bandwidth=20)
     yield Case(f"{name}, two-step", size, data, efficient, peer, two_step)
     yield Case(
-        "IVRegression, fit and anderson_rubin_test",
-        size,
-        data,
-        ours(IVRegression.anderson_rubin_test, covariance="classical"),
-        "ivmodels",
-        lambda X, y, Z, given: anderson_rubin_test(Z, X, y, np.zeros(2), C=given),
-    )
-    yield Case(
         "IVRegression, fit and confidence_set",
         size,
         data,
         ours(IVRegression.confidence_set, covariance="classical"),
         "ivmodels",
-        lambda X, y, Z, given: inverse_anderson_rubin_test(Z, X[:, :1], y, W=X[:, 1:], C=given),
+        estimate_and_invert,
+    )
+    fitted = ours(lambda model: model, covariance="classical")(*data)
+    yield Case(
+        "anderson_rubin_test, once fitted",
+        size,
+        data,
+        lambda *_: fitted.anderson_rubin_test(),
+        "ivmodels",
+        lambda X, y, Z, given: anderson_rubin_test(Z, X, y, np.zeros(2), C=given),
+        containers=False,
     )
 
 

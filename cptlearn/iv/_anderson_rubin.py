@@ -93,21 +93,30 @@ class Profile:
 
     def level_set(self, level: float) -> np.ndarray:
         """Give the intervals, as rows, on which one effect's statistic is at most `level`."""
-        from scipy.optimize import brentq
-
-        def excess(angle: float) -> float:
-            # Roots of the statistic are nearly linear in the angle, so few steps are needed.
-            return np.sqrt(self._at_angles(np.array([angle]))[0]) - np.sqrt(level)
-
         angles, values = self._scan
         inside = values <= level
-        crossings = np.flatnonzero(inside[1:] != inside[:-1])
-        roots = np.array([brentq(excess, *angles[j : j + 2], xtol=1e-11) for j in crossings])
+        crossings = np.flatnonzero(inside[1:] != inside[:-1]) + np.array([[0], [1]])
+        roots = self._refine(angles[crossings], values[crossings], level)
         (regressor, _), (shared, own) = self._factor
         gaps = (own * np.tan(roots) - shared) / regressor
         ends = self._fit.coef[self._tested] - gaps / self._fit.scale[self._tested]
         edges = [*[np.inf] * int(inside[0]), *ends, *[-np.inf] * int(inside[-1])]
         return np.array(edges[::-1]).reshape(-1, 2)
+
+    def _refine(self, angles: np.ndarray, values: np.ndarray, level: float) -> np.ndarray:
+        """Solve in all brackets at once by false position, with Anderson and Björck's damping."""
+        # The statistic's root is nearly linear in the angle, so few steps are needed.
+        (far, near), (at_far, at_near) = angles, np.sqrt(values) - np.sqrt(level)
+        for _ in range(100):
+            if (np.abs(at_near) < 1e-8).all():
+                break
+            new = near - at_near * (near - far) / (at_near - at_far)
+            at_new = np.sqrt(self._at_angles(new)) - np.sqrt(level)
+            crossed = at_new * at_near < 0
+            damping = 1 - at_new / np.where(at_near == 0, 1, at_near)
+            at_far = np.where(crossed, at_near, at_far * np.where(damping > 0.01, damping, 0.5))
+            far, near, at_near = np.where(crossed, near, far), new, at_new
+        return near
 
     def _at_angles(self, angles: np.ndarray) -> np.ndarray:
         return self._along(np.column_stack([np.sin(angles), np.cos(angles)]))

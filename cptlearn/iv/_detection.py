@@ -13,7 +13,7 @@ from ._projection import nested_residuals, norms, scaled_cholesky
 from ._seasons import Seasons, polynomials
 
 MAX_DEGREE = 12
-MAX_PERIODS = 12
+MAX_PERIODS = 16
 MAX_JUMPS = 12
 # Detection reads this many of the longest series.
 _MAX_SERIES = 64
@@ -42,7 +42,8 @@ def choose_seasons(values: np.ndarray, clock: Clock, seasonal: Any, trend: Any) 
         return _find_trend(values, clock, seasons)
     if trend is not None and check_count(trend, "trend", 0) > 50:
         raise ValueError(f"trend must be a degree of at most 50, not {trend}.")
-    return replace(seasons, degree=trend)
+    # Series may start at different phases, so each has its own cycles, and with them a level.
+    return replace(seasons, degree=0 if trend is None and seasons.periods else trend)
 
 
 def _typical_length(clock: Clock) -> float:
@@ -70,7 +71,7 @@ def _find_periods(values: np.ndarray, clock: Clock) -> Seasons:
     length = _typical_length(clock)
     values, clock = _longest(values, clock)
     seasons = Seasons(min(_max_degree(clock), 3))
-    while length >= 16 and len(seasons.periods) < MAX_PERIODS:
+    for _ in range(MAX_PERIODS if length >= 16 else 0):
         residuals = values.copy()
         if seasons.remove(residuals, clock) > len(clock.ticks) / 3:
             break

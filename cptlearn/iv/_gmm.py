@@ -127,6 +127,8 @@ class GMM:
         unexplained = weakest - moments @ spare
         covariance = self._covariance(spare, unexplained) * self.n_rows
         wald = _quadratic(moments, covariance / (self.n_free - len(self.instruments)))
+        if unexplained @ unexplained < 1e-24:
+            wald = np.inf
         # The usual statistic can be huge when a few rows carry the instrument. The score form,
         # which does not first fit those rows, cannot.
         self.strength = wald

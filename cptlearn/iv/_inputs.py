@@ -5,8 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from .._tables import Encoder, Table, check_aligned, check_table, complete_rows, read_table
-from ._projection import Block
+from .._tables import (
+    Encoder,
+    Table,
+    check_aligned,
+    check_table,
+    complete_rows,
+    read_numbers,
+    read_table,
+)
+from ._projection import Block, centre, norms
 
 
 @dataclass
@@ -21,17 +29,35 @@ class Inputs:
         table = self.tables[argument]
         return Block(table.values.T, column_names(table, argument))
 
-    def encode(self, argument: str) -> tuple[Block, Encoder]:
-        """Give an argument that may hold categories as centred numbers."""
+    def encode(self, argument: str) -> tuple[Block, "Encoder | Centring"]:
+        """Give an argument that may hold categories as centred numbers, and the map to them."""
         table = self.tables[argument]
-        encoder, names = Encoder(table), column_names(table, argument)
+        names = column_names(table, argument)
+        encoder: Encoder | Centring
+        if all(categories is None for categories in table.categories):
+            values, means = centre(table.values.T)
+            encoder = Centring(means, np.arange(len(names)))
+        else:
+            encoder = Encoder(table)
+            values = encoder.transform(table).T
         if argument == "instruments":
-            for j in set(range(len(names))) - set(encoder.source):
+            for j in set(range(len(names))) - set(encoder.source[norms(values) > 0]):
                 raise ValueError(
                     f"The rank condition fails: instrument {names[j]} is constant. Drop it; an "
                     "intercept is always fitted."
                 )
-        return Block(encoder.transform(table).T, [names[j] for j in encoder.source]), encoder
+        return Block(values, [names[j] for j in encoder.source]), encoder
+
+
+@dataclass
+class Centring:
+    """All that plain numbers need of `Encoder`, in a fifth of the passes over the rows."""
+
+    means: np.ndarray
+    source: np.ndarray
+
+    def transform(self, table: Table) -> np.ndarray:
+        return table.values - self.means
 
 
 def read_inputs(estimator: Any, X: Any, y: Any, instruments: Any, **others: Any) -> Inputs:
@@ -71,12 +97,8 @@ def read_outcome(y: Any) -> Table:
 
 def as_numbers(table: Table, argument: str) -> Table:
     """Turn booleans and numeric categories into their values, keeping gaps; refuse text."""
-    for label, categories in zip(table.names, table.categories, strict=True):
-        if categories is not None and any(isinstance(level, str) for level in categories):
-            raise ValueError(
-                f"{argument} must hold numbers, but column {label!r} holds text such as "
-                f"{str(categories[0])!r}. Convert or encode it."
-            )
+    if any(categories is not None for categories in table.categories):
+        read_numbers(table.take(np.arange(0)), argument)  # no rows, so that gaps pass
     return table.recode([None] * table.shape[1])
 
 

@@ -39,14 +39,17 @@ def norms(values: np.ndarray) -> np.ndarray:
 
 def centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give centred copies and the means; a variable that only rounding moves becomes zero."""
-    means = values.mean(axis=1)
-    centred = np.subtract(values, means[:, None], order="C")
+    centred = np.array(values, order="C")
+    means = centred.mean(axis=1)
+    centred -= means[:, None]
     centred[norms(centred) <= 1e-14 * np.abs(means) * np.sqrt(values.shape[1])] = 0
     return centred, means
 
 
 def orthonormalize(values: np.ndarray, tolerance: float = 1e-10) -> tuple[np.ndarray, np.ndarray]:
     """Give an orthonormal basis of the variables' span, and the matrix that maps them to it."""
+    if not len(values):
+        return values, np.empty((0, 0))
     gram = values @ values.T
     scale = np.sqrt(gram.diagonal())
     scale[scale == 0] = 1
@@ -54,7 +57,7 @@ def orthonormalize(values: np.ndarray, tolerance: float = 1e-10) -> tuple[np.nda
     floor = 1e-13
     transform = (axes / np.sqrt(np.maximum(spread, floor))).T / scale
     basis = transform @ values
-    if spread.min(initial=1) > 1e-4:
+    if spread.min() > 1e-4:
         return basis, transform
     # The Gram matrix squares the condition number; a second pass wins the lost digits back.
     spread, axes = np.linalg.eigh(basis @ basis.T)
@@ -66,7 +69,7 @@ def orthonormalize(values: np.ndarray, tolerance: float = 1e-10) -> tuple[np.nda
 def partial_out(values: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Give residuals on an orthonormal basis, zero where negligible, and the loadings."""
     loadings = values @ basis.T
-    if not len(basis):
+    if not loadings.size:
         return values, loadings
     residuals = loadings @ basis
     np.subtract(values, residuals, out=residuals)

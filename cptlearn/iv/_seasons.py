@@ -16,9 +16,7 @@ class Seasons:
     Attributes
     ----------
     degree : int or None
-        Of the polynomial trend. None gives all series one level and one set of cycles.
-    periods : tuple
-        The cycles' lengths, in steps.
+        Of the polynomial trend. None gives all series one level, and nothing else.
     cycle : int
         A length at each phase of which a mean is fitted: a cycle of any shape.
     waves : tuple
@@ -28,21 +26,23 @@ class Seasons:
     """
 
     degree: int | None = 0
-    periods: tuple[float, ...] = ()
     cycle: int = 1
     waves: tuple[float, ...] = ()
     jumps: tuple[tuple[int, int], ...] = ()
 
+    @property
+    def periods(self) -> tuple[float, ...]:
+        """The lengths of all cycles, in steps."""
+        return tuple(sorted({self.cycle, *self.waves} - {1}))
+
     def with_period(self, period: float, length: float, n_harmonics: int = 1) -> "Seasons":
         """Add a cycle: of any shape if series of this length repeat it often, else as waves."""
-        periods = (*self.periods, period)
-        if period == int(period) and lcm(self.cycle, int(period)) <= length / 4:
-            cycle = lcm(self.cycle, int(period))
-            waves = tuple(w for w in self.waves if abs(cycle / w - round(cycle / w)) > 1e-9)
-            periods = (*(p for p in self.periods if period % p), period)
-            return replace(self, periods=periods, cycle=cycle, waves=waves)
+        if period == int(period) and (cycle := lcm(self.cycle, int(period))) <= length / 4:
+            drifts = [abs(cycle / w - round(cycle / w)) * length / cycle for w in self.waves]
+            waves = tuple(w for w, drift in zip(self.waves, drifts, strict=True) if drift > 0.2)
+            return replace(self, cycle=cycle, waves=waves)
         waves = tuple(period / h for h in range(1, n_harmonics + 1) if period / h >= 2)
-        return replace(self, periods=periods, waves=self.waves + waves)
+        return replace(self, waves=self.waves + waves)
 
     def remove(self, values: np.ndarray, clock: Clock, known: np.ndarray | None = None) -> int:
         """Subtract the terms in place, fitted on the `known` rows; give how many there were."""

@@ -45,7 +45,7 @@ class TimeSeriesIV(BaseIV):
         The periods, in steps, of cycles to take out.
     trend : "auto", None or int, default="auto"
         The degree of each series' polynomial trend; ``"auto"`` also finds jumps in level. With
-        None, all series share one level.
+        None, series without cycles share one level.
     instrument_lag : int or "auto", default="auto"
         The steps that the instruments take to act on X.
     n_instrument_lags : int or "auto", default="auto"
@@ -171,7 +171,7 @@ class TimeSeriesIV(BaseIV):
         observed = series.stack("instruments", "X", "y")
         self._seasons = choose_seasons(observed, series.clock, self.seasonal, self.trend)
         adjusted = series.adjust(self._seasons)
-        self.periods_, self.trend_ = tuple(sorted(self._seasons.periods)), self._seasons.degree
+        self.periods_, self.trend_ = self._seasons.periods, self._seasons.degree
         self.order_ = order or find_order(adjusted)
         self.instrument_lag_ = (
             find_delay(adjusted, self.order_, min(lag, 1)) if delay is None else delay

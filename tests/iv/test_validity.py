@@ -1,0 +1,55 @@
+"""Coverage, level and the published errors, by simulation."""
+
+import numpy as np
+import pytest
+
+from benchmarks import papers_iv
+from benchmarks.validity_iv import ROWS, SERIES, coverage
+from cptlearn.iv import IVRegression, TimeSeriesIV
+from tests.checks import assert_rate_at_least, assert_rate_at_most
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.mark.parametrize("method", ["niv", "civ"])
+def test_strong_instruments_give_coverage_near_the_nominal(method):
+    hits, _, width = coverage(TimeSeriesIV(method), SERIES["strong instrument"], 1000)
+    assert 920 <= hits <= 980 and width < 0.2
+
+
+@pytest.mark.parametrize("method", ["niv", "civ"])
+@pytest.mark.parametrize("name", list(SERIES)[1:])
+def test_series_are_covered(name, method):
+    hits, kept, _ = coverage(TimeSeriesIV(method), SERIES[name], 100)
+    assert_rate_at_least(hits, 100, 0.94)
+    assert_rate_at_least(kept, 100, 0.93)
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_independent_rows_are_covered(name):
+    hits, kept, _ = coverage(IVRegression(), ROWS[name], 200)
+    assert_rate_at_least(min(hits, kept), 200, 0.95)
+
+
+def test_the_overidentification_test_holds_its_level():
+    fits = (
+        TimeSeriesIV().fit(
+            **SERIES["strong, 3 instruments and 2 regressors"](np.random.default_rng(run))[0]
+        )
+        for run in range(300)
+    )
+    assert_rate_at_most(sum(iv.overidentification_.pvalue < 0.05 for iv in fits), 300, 0.05)
+
+
+def test_published_errors_and_the_bias_of_naive_iv():
+    errors = papers_iv.table_errors(1000, 80)
+    for ours, published in zip(errors.T, papers_iv.PUBLISHED[1000], strict=False):
+        low, high = papers_iv.median_bounds(ours, z=3.3)
+        assert low <= published <= high
+    assert np.median(errors[:, -1]) > 5 * np.median(errors[:, 0])
+
+
+@pytest.mark.parametrize("gap", papers_iv.PUBLISHED_BY_GAP)
+def test_published_errors_by_eigenvalue_gap(gap):
+    low, high = papers_iv.median_bounds(papers_iv.gap_errors(gap, 60), z=3.3)
+    assert low <= papers_iv.PUBLISHED_BY_GAP[gap] <= high
