@@ -101,6 +101,12 @@ def with_transition(*matrices, n=1000):
     return partial(var, matrices=np.array(matrices), n=n)
 
 
+def yesterday(rng):
+    matrices = np.zeros((24, 4, 4))
+    matrices[0], matrices[-1] = transition(own=(0.4,) * 4), second_lag([0.4, 0.4, 0, 0.4])
+    return var(rng, matrices)
+
+
 SERIES = {
     "strong instrument": with_transition(transition()),
     "strong, 3 instruments and 2 regressors": two_regressors,
@@ -111,6 +117,7 @@ SERIES = {
     "weak, 3 instruments and 2 regressors": partial(two_regressors, strength=0.15),
     "useless instrument": with_transition(transition(0.0, confounding=2)),
     "AR(2) series": with_transition(transition(), second_lag([0.3, 0.3, -0.3, 0.3])),
+    "lags 1 and 24": yesterday,
     "faint second lags": with_transition(transition(), second_lag([0.1, 0.1, 0.1, 0.1])),
     "a year of hours, shared daily cycle": partial(
         shared, shape=lambda t: np.sin(t * np.pi / 12), n=8760

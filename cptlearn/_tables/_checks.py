@@ -60,7 +60,7 @@ def check_aligned(**inputs: Any) -> None:
 
 
 def _n_rows(data: Any, name: str) -> int:
-    shape = data.shape if hasattr(data, "shape") else np.shape(data)
+    shape = data.shape if hasattr(data, "shape") else np.asarray(data).shape
     if not shape:
         raise ValueError(f"{name} must hold one value per row, not {data!r}.")
     return shape[0]

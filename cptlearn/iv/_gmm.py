@@ -11,7 +11,6 @@ from ._projection import (
     orthonormalize,
     partial_out,
     require_full_rank,
-    require_outcome_absent,
 )
 from ._results import IVTest
 
@@ -177,6 +176,3 @@ def _require_enough(equation: Equation, n_free: int) -> None:
             f"{n_rows} usable sample(s) are too few for {n_instruments} instrument(s) and "
             f"{n_rows - n_free} control(s), the intercept included. Use more rows or fewer columns."
         )
-    require_outcome_absent(equation.y, equation.controls, "given")
-    require_outcome_absent(equation.y, equation.nuisance, "nuisance")
-    require_outcome_absent(equation.y, equation.instruments, "instruments")

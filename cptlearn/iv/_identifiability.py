@@ -97,11 +97,8 @@ def var_identifiability(
     _require_instrumental(matrix, k, first)
     drive, dynamics = matrix[first:, :k], matrix[first:, first:]
     size = len(dynamics)
-    # Rescaling each series by its response frees the ranks from the series' units.
     drive = drive / np.maximum(np.linalg.norm(drive, axis=0), np.finfo(float).tiny)
-    powers = [np.linalg.matrix_power(np.abs(dynamics), j) @ np.abs(drive) for j in range(size)]
-    scale = np.linalg.norm(np.hstack(powers), axis=1)
-    scale[scale == 0] = 1
+    scale = _natural_units(drive, dynamics)
     drive, dynamics = drive / scale[:, None], dynamics * scale / scale[:, None]
 
     # Growing an orthonormal basis is stable where the matrix of powers is not.
@@ -124,6 +121,21 @@ def var_identifiability(
         repeated_eigenvalues=tuple(v for v, s in zip(missed, shared, strict=True) if s),
         unreached_eigenvalues=tuple(v for v, s in zip(missed, shared, strict=True) if not s),
     )
+
+
+def _natural_units(drive: np.ndarray, dynamics: np.ndarray) -> np.ndarray:
+    """Size each series by its response, or else by its influence, so units cannot sway ranks."""
+    links = np.abs(dynamics)
+    responses = [np.linalg.matrix_power(links, j) @ np.abs(drive) for j in range(len(links))]
+    scale = np.linalg.norm(np.hstack(responses), axis=1)
+    while not scale.all():
+        sized = scale > 0
+        influence = (links[sized] / scale[sized, None]).max(axis=0, initial=0) * ~sized
+        if influence.any():
+            scale[influence.argmax()] = 1 / influence.max()
+        else:
+            scale[np.flatnonzero(~sized)[-1]] = 1
+    return scale
 
 
 def _distinct(eigenvalues: np.ndarray) -> list[complex]:

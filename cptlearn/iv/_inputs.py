@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.utils.validation import column_or_1d
 
 from .._tables import (
     Encoder,
@@ -92,6 +93,8 @@ def read_outcome(y: Any) -> Table:
     table = as_numbers(read_table(y, "y"), "y")
     if table.shape[1] != 1:
         raise ValueError(f"y must be one column, but has shape {table.shape}.")
+    if table.frame is None and table.names != ("y",):
+        column_or_1d(table.values, warn=True)  # scikit-learn's warning about shape (n, 1)
     return table
 
 

@@ -67,7 +67,11 @@ def find_order(series: Series) -> int:
     n_rows, width = len(clock.ticks), len(everything)
     affordable = max(np.sqrt(5e9 / n_rows) / width, 4)
     # Gaps must leave at least half of the rows their lags.
-    limits = 12 * (n_rows / 100) ** 0.25, n_rows / (8 * width), np.median(clock.history) - 2
+    limits = (
+        max(12 * (n_rows / 100) ** 0.25, 26),
+        n_rows / (8 * width),
+        np.median(clock.history) - 2,
+    )
     highest = int(min(MAX_ORDER, affordable, *limits))
     if highest <= 1:
         return 1
@@ -77,7 +81,10 @@ def find_order(series: Series) -> int:
     left = nested_residuals(gram, len(targets))[:, -1 - width * (highest - 1) :: width]
     penalty = 2 * np.log(np.log(n_used)) * width * np.arange(highest)
     n_free = max(n_used - len(gram), 1)
-    return int(np.argmin(n_free * np.log(left) + penalty, axis=1).max()) + 1
+    deviance = n_free * np.log(left)
+    # The rule charges for every lag on the way, so it would miss a lone one, such as yesterday's.
+    plain = (-np.diff(deviance) > 1.5 * special.chdtri(width, 0.001 / left.size)).any(axis=0)
+    return int(max(np.argmin(deviance + penalty, axis=1).max(), *np.flatnonzero(plain) + 1, 0)) + 1
 
 
 def find_delay(series: Series, order: int, default: int) -> int:

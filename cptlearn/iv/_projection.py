@@ -111,10 +111,14 @@ def require_full_rank(values: np.ndarray, names: list[str], role: str) -> None:
         )
 
 
+def find_copies(variable: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Mark the variables that are multiples of this one."""
+    return np.abs(values @ variable) > (1 - 1e-12) * np.linalg.norm(variable) * norms(values)
+
+
 def require_outcome_absent(y: np.ndarray, block: Block, argument: str) -> None:
     """Refuse a block that holds the outcome itself."""
-    length = np.linalg.norm(y)
-    copies = np.abs(block.values @ y) > (1 - 1e-12) * length * norms(block.values)
+    copies = find_copies(y, block.values)
     if copies.any():
         raise ValueError(
             f"Column {block.names[copies.argmax()]} of {argument} duplicates y. Drop that column."

@@ -10,7 +10,7 @@ from ._base import BaseIV, listing
 from ._covariance import Bartlett, Classical, Clustered, Independent
 from ._gmm import GMM
 from ._inputs import finite_rows, read_inputs
-from ._projection import Block, Equation, centre
+from ._projection import Block, Equation, centre, require_outcome_absent
 
 
 class IVRegression(BaseIV):
@@ -127,9 +127,13 @@ class IVRegression(BaseIV):
         (outcome,), (y_mean,) = centre(inputs.block("y").values)
         regressors, X_means = centre(inputs.block("X").values)
         blocks, encoders = {}, {}
-        for argument in ("nuisance", "instruments", "given"):
+        for argument in ("instruments", "given", "nuisance"):
             blocks[argument], encoders[argument] = inputs.encode(argument)
-        equation = Equation(outcome, Block(regressors, inputs.block("X").names), *blocks.values())
+            require_outcome_absent(outcome, blocks[argument], argument)
+        effects = Block(regressors, inputs.block("X").names)
+        equation = Equation(
+            outcome, effects, blocks["nuisance"], blocks["instruments"], blocks["given"]
+        )
         fit = GMM(equation, dependence, self.weights)
 
         self._level = y_mean - X_means @ fit.coef - fit.level_shift
@@ -146,7 +150,7 @@ class IVRegression(BaseIV):
         self._adopt(
             fit,
             inputs,
-            [(name, listing(blocks[name].names)) for name in sorted(blocks, reverse=True)],
+            [(name, listing(blocks[name].names)) for name in blocks],
         )
         return self
 

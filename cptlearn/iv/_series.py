@@ -7,7 +7,7 @@ import numpy as np
 from .._tables import check_memory
 from ._clock import Clock
 from ._inputs import Inputs
-from ._projection import Block, Equation, centre, require_outcome_absent
+from ._projection import Block, Equation, centre, find_copies, require_outcome_absent
 from ._seasons import Seasons
 
 ROLES = ("y", "X", "nuisance", "instruments", "given")
@@ -78,6 +78,9 @@ class Series:
             for role in terms
         ]
         y, X, nuisance, instruments, given = _split(values, names)
+        # If y is a column of X, that lag of it is an effect to estimate, and no nuisance.
+        for regressor in X.values:
+            nuisance.values[find_copies(regressor, nuisance.values)] = 0
         return Equation(y.values[0], X, nuisance, instruments, given, n_absorbed), clock
 
 

@@ -305,9 +305,9 @@ class TimeSeriesIV(BaseIV):
         clock = clock.take(finite_rows(tables, self.nan_policy)[clock.rows])
         values = self._read_query(do) if hasattr(do, "columns") else np.asarray(do, float)
         values = broadcast_intervention(values, tables["X"].shape)
-        observed = (table.values[clock.rows].T for table in tables.values())
+        regressors, outcome = (table.values[clock.rows].T for table in tables.values())
         prediction = np.full(len(values), np.nan)
         prediction[clock.rows] = forecast_remainder(
-            *observed, self.coef_, self.effect_lag, self.order_, clock, self._seasons
+            regressors, outcome, self.coef_, self.effect_lag, self.order_, clock, self._seasons
         )
         return prediction + values @ self.coef_

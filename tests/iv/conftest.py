@@ -2,16 +2,18 @@ import warnings
 
 import numpy as np
 import pytest
+from sklearn.exceptions import DataConversionWarning
 
 from benchmarks.validity_iv import transition, var
 from cptlearn.iv import WeakInstrumentWarning
 
 
 @pytest.fixture(autouse=True)
-def only_weak_instruments_warn():
+def numerical_warnings_fail():
     with warnings.catch_warnings():
         warnings.simplefilter("error", RuntimeWarning)
         warnings.simplefilter("ignore", WeakInstrumentWarning)
+        warnings.simplefilter("ignore", DataConversionWarning)
         yield
 
 

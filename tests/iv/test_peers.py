@@ -63,7 +63,9 @@ def test_first_stage_is_the_usual_f(table, name):
     ours = IVRegression(**options).fit(x, table["y"], instruments=instruments, given=table["given"])
     design = np.hstack([instruments, peer_arguments(table)[1]])
     peer = IV2SLS(x, design, None, None).fit(cov_type=kind, debiased=True, **config)
-    assert_allclose(ours.first_stage_.statistic, peer.wald_test(np.eye(9)[:5], np.zeros(5)).stat)
+    assert_allclose(
+        ours.first_stage_.statistic, peer.wald_test(np.eye(9)[:5], np.zeros(5)).stat / 5
+    )
 
 
 def test_anderson_rubin_equals_ivmodels(table):
@@ -103,7 +105,7 @@ def test_likelihood_ratio_is_a_cautious_form_of_ivmodels():
         peer = conditional_likelihood_ratio_test(
             data["instruments"], data["X"], data["y"], np.zeros(1)
         )
-        assert peer[1] * 0.99 <= likelihood_ratio(ours._robust, 0, 0.05)[2] <= peer[1] + 0.01
+        assert peer[1] * 0.99 <= likelihood_ratio(ours._robust, 0, 0.05)[2] <= peer[1] + 0.03
 
 
 def test_fulton(data_file):

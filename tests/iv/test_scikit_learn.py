@@ -15,10 +15,14 @@ from tests.checks import assert_scikit_learn_compatible
 
 
 def instruments_for(X):
-    """X with a little noise, and a spare column."""
+    """X with a little noise, and spare columns."""
     values = read_table(X).values
-    noise = np.random.default_rng(0).normal(size=(len(values), values.shape[1] + 1))
-    return np.column_stack([values + 0.01 * noise[:, 1:], noise[:, 0]])
+    noise = np.random.default_rng(0).normal(
+        size=(len(values), values.shape[1] + len(values) // 20 + 1)
+    )
+    return np.column_stack(
+        [values + 0.01 * noise[:, : values.shape[1]], noise[:, values.shape[1] :]]
+    )
 
 
 class SuppliedRegression(IVRegression):

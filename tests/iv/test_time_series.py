@@ -164,7 +164,7 @@ def test_a_period_need_not_be_whole():
     assert TimeSeriesIV().fit(**data).periods_ == pytest.approx([10.37], abs=0.01)
 
 
-@pytest.mark.parametrize("order", [1, 2, 5])
+@pytest.mark.parametrize("order", [1, 2, 5, 24])
 def test_the_order_is_found_when_nothing_is_hidden(order):
     matrices = np.zeros((order, 4, 4))
     matrices[0] = transition(own=(0.3, 0, 0.3, 0.3), confounding=0)
@@ -252,5 +252,5 @@ def test_prediction_equals_the_papers_recipe(series):
 
 def test_score_matches_each_prediction_with_the_later_outcome():
     inputs = np.random.default_rng(0).normal(size=(600, 4)) * [1, 0, 1, 0.01]
-    data, _ = driven(inputs, transition(own=(0, 0, 0, 0)))
+    data, _ = driven(inputs, transition(own=np.zeros(4)))
     assert TimeSeriesIV().fit(**data).score(data["X"], data["y"]) > 0.99
