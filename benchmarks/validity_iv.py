@@ -128,6 +128,10 @@ SERIES = {
     ),
     "shared curved trend": partial(shared, shape=lambda t: 3 * (t / 1000) ** 2),
     "shared jump in level": partial(shared, shape=lambda t: 2.0 * (t > 500)),
+    "shared season with sharp edges": partial(
+        shared, shape=lambda t: 2.0 * (t % 365 < 100), n=1500
+    ),
+    "shared irregular regimes": partial(shared, shape=lambda t: 2.0 * (np.sin(t**1.5 / 1500) > 0)),
     "persistent series (0.9)": with_transition(transition(own=(0.9, 0.9, 0.4, 0.9))),
     "random walks": random_walks,
     "heavy tails, unequal variance": heavy_tails,

@@ -93,10 +93,9 @@ class BaseIV(RegressorMixin, BaseEstimator):
         intervals, pvalues = np.empty((len(columns), 2)), np.empty(len(columns))
         for j in columns:
             answers = [wald(robust, j, alpha), likelihood_ratio(self._robust, j, alpha)]
-            if robust is not fit:
-                # The interval still holds the estimate that is reported.
-                point = fit.coef[j], fit.coef[j], 0.0
-                answers.append(point if fit.weak else wald(fit, j, alpha))
+            held = any(low <= fit.coef[j] <= high for low, high, _ in answers)
+            if robust is not fit and not (fit.weak and held):
+                answers.append(wald(fit, j, alpha))
             lows, highs, tails = zip(*answers, strict=True)
             intervals[j], pvalues[j] = (min(lows), max(highs)), max(tails)
         # Two intervals on either side of zero leave the sign open.

@@ -7,7 +7,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._tables import check_aligned, read_labels, read_numbers
+from .._tables import check_aligned, check_memory, read_labels, read_numbers
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,19 @@ class Clock:
         for out, lag in zip(stacked, lags, strict=True):
             out[:] = values[:, slice(rows[0] - lag, rows[-1] + 1 - lag) if unbroken else rows - lag]
         return stacked.reshape(len(lags) * len(values), len(rows))
+
+    def gram(self, terms: list[tuple[np.ndarray, range]]) -> tuple[np.ndarray, int]:
+        """Give the Gram matrix of an intercept and lagged variables, and the number of rows."""
+        terms = [(values, lags) for values, lags in terms if len(values) and lags]
+        rows = np.flatnonzero(self.history >= max(max(lags) for _, lags in terms))
+        width = 1 + sum(len(values) * len(lags) for values, lags in terms)
+        check_memory(32 * width**2, f"Comparing {width:,} lagged columns", "Use fewer columns.")
+        gram = np.zeros((width, width))
+        for chunk in np.array_split(rows, len(rows) // 4096 + 1):
+            lagged = [self.lags(values, lags, chunk) for values, lags in terms]
+            stacked = np.vstack([np.ones(len(chunk)), *lagged])
+            gram += stacked @ stacked.T
+        return gram, len(rows)
 
 
 def read_clock(n_rows: int, times: Any, groups: Any, **tables: Any) -> Clock:

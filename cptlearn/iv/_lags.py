@@ -5,8 +5,6 @@ from math import ceil
 import numpy as np
 from scipy import special
 
-from .._tables import check_memory
-from ._clock import Clock
 from ._projection import nested_residuals
 from ._series import Plan, Series
 
@@ -47,20 +45,6 @@ def nuisance_plan(effect_lag: int, delay: int, order: int, n_lags: int, n_older:
     }
 
 
-def _gram(clock: Clock, terms: list[tuple[np.ndarray, range]]) -> tuple[np.ndarray, int]:
-    """Give the Gram matrix of an intercept and lagged variables, and the number of its rows."""
-    terms = [(values, lags) for values, lags in terms if len(values)]
-    rows = np.flatnonzero(clock.history >= max(max(lags) for _, lags in terms))
-    width = 1 + sum(len(values) * len(lags) for values, lags in terms)
-    check_memory(32 * width**2, f"Comparing {width:,} lagged columns", "Use fewer columns.")
-    gram = np.zeros((width, width))
-    for chunk in np.array_split(rows, len(rows) // 4096 + 1):
-        lagged = [clock.lags(values, lags, chunk) for values, lags in terms]
-        stacked = np.vstack([np.ones(len(chunk)), *lagged])
-        gram += stacked @ stacked.T
-    return gram, len(rows)
-
-
 def find_order(series: Series) -> int:
     """Give the most lags that the outcome or an instrument needs, by Hannan and Quinn's rule."""
     clock, everything = series.clock, series.stack("instruments", "X", "y")
@@ -77,7 +61,7 @@ def find_order(series: Series) -> int:
         return 1
     targets = series.stack("instruments", "y")
     controls = [(series.stack("calendar"), _at(0)), (series.stack("given"), _at(0, 2))]
-    gram, n_used = _gram(clock, [*controls, (everything, _at(1, highest)), (targets, _at(0))])
+    gram, n_used = clock.gram([*controls, (everything, _at(1, highest)), (targets, _at(0))])
     left = nested_residuals(gram, len(targets))[:, -1 - width * (highest - 1) :: width]
     penalty = 2 * np.log(np.log(n_used)) * width * np.arange(highest)
     n_free = max(n_used - len(gram), 1)
@@ -98,7 +82,7 @@ def find_delay(series: Series, order: int, default: int) -> int:
         (instruments, range(longest, -1, -1)),
         (X, _at(0)),
     ]
-    gram, n_used = _gram(series.clock, terms)
+    gram, n_used = series.clock.gram(terms)
     n_free, k = n_used - len(gram), len(instruments)
     if n_free < 10:
         return default

@@ -44,6 +44,13 @@ class Seasons:
         waves = tuple(period / h for h in range(1, n_harmonics + 1) if period / h >= 2)
         return replace(self, waves=self.waves + waves)
 
+    def settled(self, clock: Clock) -> np.ndarray:
+        """Mark the rows clear of every jump, near which its date and its echoes are uncertain."""
+        clear = np.ones(len(clock.ticks), bool)
+        for series, time in self.jumps:
+            clear &= (clock.series != series) | (np.abs(clock.ticks - time) > 4)
+        return clear
+
     def remove(self, values: np.ndarray, clock: Clock, known: np.ndarray | None = None) -> int:
         """Subtract the terms in place, fitted on the `known` rows; give how many there were."""
         before, n_terms = norms(values), 0

@@ -27,6 +27,11 @@ class Series:
         """Give a copy of several blocks as one."""
         return np.vstack([self.blocks[name].values for name in names])
 
+    def take(self, kept: np.ndarray) -> "Series":
+        """Select rows by a mask."""
+        blocks = {name: Block(b.values[:, kept], b.names) for name, b in self.blocks.items()}
+        return Series(blocks, self.clock.take(kept))
+
     def adjust(self, seasons: Seasons) -> "Series":
         """Give the series with their trends and cycles taken out."""
         values = self.stack(*self.blocks)

@@ -170,6 +170,8 @@ class TimeSeriesIV(BaseIV):
 
         observed = series.stack("instruments", "X", "y")
         self._seasons = choose_seasons(observed, series.clock, self.seasonal, self.trend)
+        if self._seasons.jumps:
+            series = series.take(self._seasons.settled(series.clock))
         adjusted = series.adjust(self._seasons)
         self.periods_, self.trend_ = self._seasons.periods, self._seasons.degree
         self.order_ = order or find_order(adjusted)
@@ -233,7 +235,7 @@ class TimeSeriesIV(BaseIV):
         trend = f"polynomial of degree {self.trend_}" if self.trend_ else "none"
         if self._seasons.jumps:
             jumps = listing([str(time) for _, time in sorted(self._seasons.jumps)])
-            trend = f"{trend + ', and ' if self.trend_ else ''}jumps in level at steps {jumps}"
+            trend = f"{trend + ', and ' if self.trend_ else ''}jumps in level at steps {jumps}, cut out as gaps"
         n_series = len(series.clock.slices)
         n_gaps = np.count_nonzero(series.clock.steps != 1) - n_series + 1
         roles = {
