@@ -29,6 +29,18 @@ from .independence import (
     diagnose_movement,
     excess_error_bound,
 )
+from .iv import (
+    CIVConditions,
+    ConfidenceSet,
+    Identifiability,
+    IVRegression,
+    IVSummary,
+    IVTest,
+    TimeSeriesIV,
+    WeakInstrumentWarning,
+    civ_conditions,
+    var_identifiability,
+)
 from .pipeline import Pipeline, make_pipeline
 from .plotting import FitDisplay, MixingDisplay, MovementDisplay, NullDistributionDisplay
 from .results import FitDiagnostics, IndependenceResult, MixingDiagnostics, MovementDiagnostics
@@ -48,12 +60,14 @@ __all__ = [
     "GCM",
     "HSIC",
     "AutoConditional",
+    "CIVConditions",
     "Categorical",
     "CategoricalClassifier",
     "ConditionalEliminator",
     "ConditionalPermutationTest",
     "ConditionalRandomizationTest",
     "ConditionalSelector",
+    "ConfidenceSet",
     "CountRegression",
     "CustomLaw",
     "DistanceCorrelation",
@@ -64,6 +78,10 @@ __all__ = [
     "GaussianLinear",
     "GaussianRegressor",
     "HoldoutLoss",
+    "IVRegression",
+    "IVSummary",
+    "IVTest",
+    "Identifiability",
     "IndependenceResult",
     "Joint",
     "KernelGaussian",
@@ -81,6 +99,9 @@ __all__ = [
     "SelectionDisplay",
     "SelectionSummary",
     "Statistic",
+    "TimeSeriesIV",
+    "WeakInstrumentWarning",
+    "civ_conditions",
     "conditional_permutation_test",
     "conditional_randomization_test",
     "conditional_scores",
@@ -90,4 +111,5 @@ __all__ = [
     "excess_error_bound",
     "make_pipeline",
     "sample_permutations",
+    "var_identifiability",
 ]

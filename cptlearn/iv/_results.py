@@ -119,8 +119,8 @@ class IVSummary(Report):
 
     Examples
     --------
+    >>> from cptlearn import TimeSeriesIV
     >>> from cptlearn.datasets import make_instrumental_var
-    >>> from cptlearn.iv import TimeSeriesIV
     >>> data = make_instrumental_var(2000, random_state=0)
     >>> TimeSeriesIV().fit(data.X, data.y, instruments=data.instruments).summary().names
     ['x0']

@@ -232,10 +232,9 @@ class TimeSeriesIV(BaseIV):
             return " (from the data)" if isinstance(option, str) else ""
 
         cycles = listing([f"{period:.5g}" for period in self.periods_])
-        trend = f"polynomial of degree {self.trend_}" if self.trend_ else "none"
-        if self._seasons.jumps:
-            jumps = listing([str(time) for _, time in sorted(self._seasons.jumps)])
-            trend = f"{trend + ', and ' if self.trend_ else ''}jumps in level at steps {jumps}, cut out as gaps"
+        trends = [f"polynomial of degree {self.trend_}"] if self.trend_ else []
+        if jumps := [str(time) for _, time in sorted(self._seasons.jumps)]:
+            trends.append(f"jumps in level at steps {listing(jumps)}, cut out as gaps")
         n_series = len(series.clock.slices)
         n_gaps = np.count_nonzero(series.clock.steps != 1) - n_series + 1
         roles = {
@@ -248,7 +247,7 @@ class TimeSeriesIV(BaseIV):
             ("method", "nuisance IV" if self.method == "niv" else "conditional IV"),
             *((label, listing(series.describe(plan, role))) for label, role in roles.items()),
             ("lag order", f"{self.order_}{origin(self.order)}"),
-            ("trend removed", trend + origin(self.trend)),
+            ("trend removed", listing(trends) + origin(self.trend)),
             ("periods removed", cycles + origin(self.seasonal)),
             ("series", f"{n_series:,}, with {n_gaps:,} gap(s)"),
         ]
