@@ -24,7 +24,8 @@ class CausalLearnCPT(CIT_Base):
         causal-learn's own cache of p-values.
     **options
         Passed to `conditional_permutation_test`. The defaults here are ``n_resamples=1999``,
-        ``max_exceedances=20`` and ``random_state=0``.
+        ``max_exceedances=20``, ``random_state=0`` and ``statistic="dcor"``, since a search drops
+        an edge for good if the test misses its kind of dependence.
 
     Examples
     --------
@@ -38,7 +39,7 @@ class CausalLearnCPT(CIT_Base):
 
     def __init__(self, data: np.ndarray, cache_path: str | None = None, **options: Any) -> None:
         super().__init__(data, cache_path)
-        self.options = options
+        self.options = {"statistic": "dcor"} | options
         self.check_cache_method_consistent(CPT, repr(sorted(options.items())))
 
     def __call__(self, X: Any, Y: Any, condition_set: Any = None) -> float:

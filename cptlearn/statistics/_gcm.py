@@ -12,7 +12,7 @@ from ._sums import Centred, Covariances, largest, ratio
 
 # For a class with few rows, studentising alone would hide how large their residuals are. This
 # many typical rows are added to the variance, which makes no difference to a common class.
-_PRIOR_ROWS = 3.0
+_PRIOR_ROWS = 10.0
 
 
 class GCM(Statistic):

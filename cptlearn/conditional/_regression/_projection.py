@@ -38,6 +38,9 @@ class Projection:
         self._own_share = 1 / sizes
         self.leverage = self._own_share.copy()
         self.size = round(self.leverage.sum())
+        # Indicators of a class that has under a tenth of the rows, or all but a tenth.
+        low, high = targets == targets.min(axis=0), targets == targets.max(axis=0)
+        self._rare = (low | high).all(axis=0) & (np.abs(high.mean(axis=0) - 0.5) > 0.4)
         self.group_sums = None if groups is None else indicator_matrix(groups)
         # Orthonormal blocks; one of sign -1 takes directions back out of a shared block.
         self._blocks: list[tuple[np.ndarray, int]] = []
@@ -86,8 +89,15 @@ class Projection:
         before = self.unexplained * len(self) + EXACT_FIT
         gain = np.minimum((coordinates**2).sum(axis=0) / before, 1 - 1e-15)
         spare = max(len(self) / self._design_effect(basis) - self.size - freedom / 2, 0.0)
-        deviance = -spare * np.log1p(-gain).sum()
+        deviance = -spare * (np.log1p(-gain) / self._unevenness(basis)).sum()
         return Trial(basis, coordinates, float(log_evidence(deviance, freedom * len(gain))))
+
+    def _unevenness(self, basis: np.ndarray) -> np.ndarray | float:
+        """Give the factor by which a rare class inflates the gain of columns that single it out."""
+        if not self._rare.any():
+            return 1.0
+        local = np.einsum("ij,ij->i", basis, basis) @ self.residuals**2 / basis.shape[1]
+        return np.where(self._rare, np.maximum(local / (self.unexplained + EXACT_FIT), 1.0), 1.0)
 
     def _design_effect(self, basis: np.ndarray) -> float:
         """Give the factor by which dependence within groups inflates the gain from noise."""
