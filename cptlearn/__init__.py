@@ -1,5 +1,6 @@
 """Does X still matter for Y once Z is accounted for?"""
 
+from . import datasets
 from .conditional import (
     AutoConditional,
     CategoricalClassifier,
@@ -105,6 +106,7 @@ __all__ = [
     "conditional_permutation_test",
     "conditional_randomization_test",
     "conditional_scores",
+    "datasets",
     "diagnose_fit",
     "diagnose_mixing",
     "diagnose_movement",
