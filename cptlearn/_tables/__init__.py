@@ -11,6 +11,7 @@ from ._checks import (
 from ._encoding import Encoder
 from ._reading import check_table, read_labels, read_numbers, read_table, read_vector
 from ._table import Table, take_rows
+from ._weights import read_column, read_weights
 
 __all__ = [
     "Encoder",
@@ -22,9 +23,11 @@ __all__ = [
     "check_memory",
     "check_table",
     "complete_rows",
+    "read_column",
     "read_labels",
     "read_numbers",
     "read_table",
     "read_vector",
+    "read_weights",
     "take_rows",
 ]

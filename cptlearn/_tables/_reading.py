@@ -52,8 +52,8 @@ def read_vector(data: Any, name: str) -> Table:
     return table
 
 
-def read_numbers(data: Any, name: str) -> Table:
-    """Read columns that must be finite numbers; booleans count as 0 and 1."""
+def read_numbers(data: Any, name: str, *, finite: bool = True) -> Table:
+    """Read columns that must be numbers, by default finite; booleans count as 0 and 1."""
     table = _read(data, name)
     for label, categories in zip(table.names, table.categories, strict=True):
         text = [] if categories is None else [c for c in categories if isinstance(c, str)]
@@ -63,7 +63,8 @@ def read_numbers(data: Any, name: str) -> Table:
                 f"{str(text[0])!r}. Convert or encode it."
             )
     table = table.recode([None] * table.shape[1])
-    complete_rows({name: table.values})
+    if finite:
+        complete_rows({name: table.values})
     return table
 
 

@@ -15,7 +15,7 @@ from ._kernel import KernelGaussian
 from ._learner import Learner, plain_labels, predict_held_out, seeded_clone, split_folds
 from ._linear import CountRegression, GaussianLinear, Logistic
 from ._regression import COMPLEXITIES, EXACT_FIT, Design, Projection, Regression, regress
-from ._rows import dependent_rows
+from ._rows import RowIndex, dependent_rows
 from ._wrappers import CategoricalClassifier, GaussianRegressor, LocationScaleRegressor
 
 __all__ = [
@@ -38,6 +38,7 @@ __all__ = [
     "Logistic",
     "Projection",
     "Regression",
+    "RowIndex",
     "check_conditional",
     "class_codes",
     "class_targets",

@@ -1,5 +1,6 @@
 """Arrays in, indices out: the samplers and their compiled kernels."""
 
+from ._distinct import sample_distinct
 from ._pairing import make_schedule
 from ._permutations import (
     StarSampler,
@@ -19,5 +20,6 @@ __all__ = [
     "encode_possible",
     "make_schedule",
     "match_law",
+    "sample_distinct",
     "sample_permutations",
 ]

@@ -1,0 +1,119 @@
+"""Simulated designs for tests under a shift, shared by the slow tests and the benchmarks."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import stdtr
+
+from cptlearn.datasets import make_dormant_independence
+from cptlearn.shift import (
+    DegenerateWeightsError,
+    DensityRatio,
+    InterventionRatio,
+    WeightedResamplingTest,
+    weighted_correlation_test,
+)
+
+
+def slope_test(rows):
+    """The least-squares t-test of the last column on the first."""
+    x, y = rows[:, 0] - rows[:, 0].mean(), rows[:, -1] - rows[:, -1].mean()
+    squared = (x @ y) ** 2 / (x @ x) / (y @ y)
+    return 2 * stdtr(len(x) - 2, -np.sqrt((len(x) - 2) * squared / (1 - squared)))
+
+
+def hsic_test(rows):
+    """The HSIC permutation test of the first column and the last."""
+    from cptlearn import conditional_permutation_test
+
+    x, y = rows[:, 0], rows[:, -1]
+    return conditional_permutation_test(x, y, statistic="hsic", n_resamples=299, random_state=0)
+
+
+def normal_ratio(z, target_mean, target_std, mean, std):
+    return np.exp(((z - mean) / std) ** 2 / 2 - ((z - target_mean) / target_std) ** 2 / 2)
+
+
+def size_table(rng, n, effect):
+    x, u, v = rng.standard_normal((3, n))
+    z = x + 2 * u
+    return np.column_stack([x, z, effect * x + z + v])
+
+
+def independence_table(rng, n, effect, power=2):
+    x = rng.standard_normal(n) + rng.choice([-2, 2], n)
+    z = -(x**2) + 2 * rng.standard_normal(n)
+    return np.column_stack([x, z, np.sin(z) + effect * x**power + 2 * rng.standard_normal(n)])
+
+
+def dormant_table(rng, n, effect):
+    return make_dormant_independence(n, effect=effect, random_state=rng)
+
+
+@dataclass(frozen=True)
+class Design:
+    """A published experiment, in which the column after `parent` is intervened on."""
+
+    simulate: Callable
+    n: int
+    effect: float
+    parent: int
+    conditional_mean: Callable
+    target: Callable
+    test: Callable = slope_test
+
+    def known_ratio(self, table):
+        parent, z = table[:, self.parent], table[:, self.parent + 1]
+        return normal_ratio(z, *self.target(z), self.conditional_mean(parent), 2)
+
+    def ratio(self, kind, rng):
+        """Give a ratio of the kind "known", "intervention" or "density", and its side data."""
+        columns = [self.parent, self.parent + 1]
+        if kind == "known":
+            return self.known_ratio, {}
+        if kind == "intervention":
+            return InterventionRatio(columns[1], columns[:1], random_state=rng), {}
+        target = self.simulate(rng, self.n, 0)[:, columns]
+        target[:, 1] = rng.normal(*self.target(target[:, 1]), self.n)
+        return DensityRatio(features=columns, random_state=rng), {
+            "X_target": target[: self.n // 10]
+        }
+
+
+def dormant(n):
+    return Design(dormant_table, n, 0.3, 1, lambda x: x, lambda z: (z.mean(), 1))
+
+
+def independence(power):
+    simulate = partial(independence_table, power=power)
+    return Design(simulate, 150, 1, 0, lambda x: -(x**2), lambda z: (z.mean(), z.std()), hsic_test)
+
+
+DESIGNS = {
+    "size": Design(size_table, 10_000, 0.4, 0, lambda x: x, lambda z: (0, 1)),
+    "independence": independence(2),
+    "dormant 100": dormant(100),
+    "dormant 1,000": dormant(1000),
+    "dormant 10,000": dormant(10_000),
+}
+
+
+def default_pvalues(design, kind, null, runs):
+    """Give the p-values of default resampling and of the all-rows test; NaN is a refusal."""
+    pvalues = np.full((len(runs), 2), np.nan)
+    for row, run in zip(pvalues, runs, strict=True):
+        rng = np.random.default_rng([design.n, null, run])
+        table = design.simulate(rng, design.n, 0 if null else design.effect)
+        ratio, side_data = design.ratio(kind, rng)
+        tester = WeightedResamplingTest(design.test, ratio, random_state=run).fit(
+            table, **side_data
+        )
+        weights = ratio(table) if kind == "known" else tester.ratio_.source_weights_
+        with suppress(DegenerateWeightsError):
+            row[0] = tester.test(table).pvalue
+        with suppress(DegenerateWeightsError):
+            row[1] = weighted_correlation_test(table[:, 0], table[:, -1], weights).pvalue
+    return pvalues

@@ -1,0 +1,84 @@
+"""Smooth functions of a table, in which both ratios and conditional means are expanded."""
+
+import numpy as np
+from scipy.special import ndtri
+
+from .._tables import Encoder, Table
+
+MAX_COLUMNS = 1000
+_CHUNK = 20_000
+# Budgets of terms, which keep a fit's cost bounded however wide the table is.
+_MAX_CURVE_TERMS, _MAX_PRODUCTS, _MAX_WAVES = 240, 200, 48
+_HARMONICS = 6
+
+
+class Basis:
+    """The encoded columns, their squares and products, a curve in each, and random waves.
+
+    Attributes
+    ----------
+    blocks : list of ndarray
+        Sets of terms that stand or fall together. The first is the linear terms.
+    n_polynomial : int
+        The number of leading terms that are linear, squares or products.
+    """
+
+    def __init__(self, table: Table, rng: np.random.Generator) -> None:
+        self.encoder = Encoder(table)
+        source = self.encoder.source
+        if len(source) > MAX_COLUMNS:
+            raise ValueError(
+                f"The ratio depends on {len(source):,} columns, counting one for each category, "
+                f"and the limit is {MAX_COLUMNS:,}. Name fewer columns, or reduce them first."
+            )
+        if len(table) > _CHUNK:
+            table = table.take(rng.choice(len(table), _CHUNK, replace=False))
+        ordered = np.sort(self.encoder.transform(table), axis=0)
+        self._numeric = np.flatnonzero(np.count_nonzero(np.diff(ordered, axis=0), axis=0) > 1)
+        self._knots = [_mid_ranks(ordered[:, j]) for j in self._numeric]
+        self._harmonics = min(_HARMONICS, _MAX_CURVE_TERMS // max(1, len(self._numeric)) - 1)
+        first, second = np.nonzero(source[:, None] < source)
+        few = len(first) <= _MAX_PRODUCTS
+        self._pairs = (first, second) if few else (first[:0], second[:0])
+        n_waves = min(_MAX_WAVES, 12 * len(source)) if len(first) else 0
+        self._frequencies = rng.normal(size=(n_waves, len(source))).astype(np.float32)
+        self._frequencies *= rng.uniform(0.8, 2.2, (n_waves, 1)) / np.sqrt(max(1, len(source)))
+        self._phases = rng.uniform(0, 2 * np.pi, (n_waves, 1)).astype(np.float32)
+
+        curves = [self._harmonics + 1] * len(self._numeric)
+        sizes = [len(source), len(self._numeric), len(self._pairs[0]), *curves, n_waves]
+        self.n_terms, self.n_polynomial = sum(sizes), sum(sizes[:3])
+        blocks = np.split(np.arange(self.n_terms), np.cumsum(sizes)[:-1])
+        blocks += [np.flatnonzero(source == j) for j in np.flatnonzero(np.bincount(source) > 1)]
+        self.blocks = [blocks[0], *(block for block in blocks[1:] if len(block))]
+
+    def expand(self, design: np.ndarray) -> np.ndarray:
+        """Give the terms of encoded rows, of shape (n_terms, n), in single precision."""
+        linear = design.T.astype(np.float32)
+        # Polynomials of an outlier would swamp every other row.
+        bounded = linear.clip(-6, 6)
+        first, second = self._pairs
+        parts = [linear, (bounded[self._numeric] ** 2 - 1) / 2, bounded[first] * bounded[second]]
+        orders = np.arange(1, self._harmonics + 1, dtype=np.float32)[:, None]
+        for j, (knots, ranks) in zip(self._numeric, self._knots, strict=True):
+            scores = np.interp(design[:, j], knots, ranks + 1j * ndtri(ranks))
+            bounded[j] = scores.imag
+            if self._harmonics >= 0:
+                angle = (np.pi * scores.real).astype(np.float32)
+                parts += [bounded[j : j + 1], np.cos(orders * angle) / np.sqrt(orders)]
+        parts.append(np.cos(self._frequencies @ bounded.clip(-3, 3) + self._phases) / 2)
+        return np.concatenate(parts)
+
+    def combine(self, design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+        """Evaluate k linear combinations of the terms, of shape (n, k)."""
+        pieces = (design[start : start + _CHUNK] for start in range(0, len(design), _CHUNK))
+        return np.concatenate([self.expand(piece).T @ coefficients for piece in pieces])
+
+
+def _mid_ranks(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give knots of a column's distribution function, with ties at their middle rank."""
+    tail = np.array([0.0, 0.002, 0.007, 0.02])
+    levels = np.r_[tail, np.linspace(0.05, 0.95, 19), 1 - tail[::-1]]
+    knots = np.unique(ordered[(levels * (len(ordered) - 1)).round().astype(np.intp)])
+    ranks = np.searchsorted(ordered, knots) + np.searchsorted(ordered, knots, side="right")
+    return knots, ranks / (2 * len(ordered))

@@ -1,0 +1,210 @@
+"""Cross-validated comparison of models for a shifted population."""
+
+from collections.abc import Mapping
+from functools import partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import get_tags, indexable
+
+from .._parallel import run_tasks
+from .._random import RandomState, draw_seed, stream
+from .._tables import check_aligned, check_count, check_fraction, complete_rows, read_labels
+from ..conditional import seeded_clone
+from ._comparison import ModelComparison
+from ._density_ratio import DensityRatio
+from ._diagnostics import MIN_EFFECTIVE_SIZE, require_usable
+from ._evaluation import CrossValidation
+from ._folds import FoldWork, weight_parameter
+from ._ratio import fit_ratio, weigh
+from ._scorer import get_scorer
+from ._scores import default_scoring, find_score
+from ._weights import unpack
+
+
+def compare_models(
+    models: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    X_target: Any = None,
+    ratio: Any = None,
+    cv: Any = 5,
+    scoring: Any = None,
+    groups: Any = None,
+    groups_target: Any = None,
+    weighted_fit: bool = False,
+    doubly_robust: bool = True,
+    alpha: float = 0.05,
+    n_resamples: int = 200,
+    min_effective_size: float = MIN_EFFECTIVE_SIZE,
+    n_jobs: int | None = None,
+    verbose: int = 0,
+    random_state: RandomState = None,
+) -> ModelComparison:
+    """Find which model is best in a target population, from labelled source rows.
+
+    The populations may differ in X, but not in y given X. What is estimated is each model's
+    score in the target as it was fitted here, averaged over the folds.
+
+    Parameters
+    ----------
+    models : dict or list of estimators
+        Each is cloned and fitted once per fold. To score a model as it stands, which must have
+        been fitted on other rows, wrap it in `sklearn.frozen.FrozenEstimator`.
+    X, y : array-like or data frame
+        The labelled source rows.
+    X_target : array-like or data frame, optional
+        Unlabelled rows from the target, from which the ratio is learned.
+    ratio : callable, estimator or array-like, optional
+        The target's density over the source's: a function of X, one weight per row, or a ratio
+        estimator, which is fitted here unless it is already and there is no `X_target`. The
+        default is `DensityRatio`.
+    cv : int, splitter or iterable, default=5
+        A number means shuffled folds, stratified for classifiers, that keep `groups` together.
+    scoring : str or callable, optional
+        Any scikit-learn scorer; by default accuracy for classifiers and R^2 for regressors.
+    groups, groups_target : array-like, optional
+        Labels of rows that depend on each other, in X and in `X_target`.
+    weighted_fit : bool, default=False
+        Whether to train with the weights too.
+    doubly_robust : bool, default=True
+        Whether to correct an estimated ratio with a model of each row's loss.
+    alpha : float, default=0.05
+        The level of the table's intervals, and of the set of best models.
+    n_resamples : int, default=200
+        The number of bootstrap replicates, for a score that has no per-row form.
+    min_effective_size : float, default=20
+        Weights with a smaller effective sample size raise `DegenerateWeightsError`.
+    n_jobs, verbose : int, optional
+        The number of models to fit at once, and whether to show progress.
+    random_state : int, RandomState or Generator, optional
+        Seeds the folds, the ratio, and any model that has no seed of its own.
+
+    Returns
+    -------
+    ModelComparison
+
+    References
+    ----------
+    Sugiyama, Krauledat and Mueller (2007), Covariate shift adaptation by importance weighted
+    cross validation.
+
+    Examples
+    --------
+    >>> from sklearn.dummy import DummyRegressor
+    >>> from sklearn.linear_model import Ridge
+    >>> from cptlearn.datasets import make_covariate_shift
+    >>> from cptlearn import compare_models
+    >>> data = make_covariate_shift(1000, random_state=0)
+    >>> models = {"ridge": Ridge(), "mean": DummyRegressor()}
+    >>> comparison = compare_models(models, data.X, data.y, X_target=data.X_target, random_state=0)
+    >>> comparison.best, comparison.pvalue("ridge", "mean") < 0.01
+    ('ridge', True)
+    """
+    seed, alpha = draw_seed(random_state), check_fraction(alpha, "alpha")
+    named = _name_models(models, weighted_fit)
+    estimators = [seeded_clone(model, seed) for model in named.values()]
+    scoring = default_scoring(estimators) if scoring is None else scoring
+    labels = _labels(y)
+    score = find_score(scoring, labels)
+    scorer = None if score else get_scorer(scoring)
+    X, y = indexable(X, y)
+    rows = X if hasattr(X, "shape") else range(len(X))
+    check_aligned(X=rows, y=y, groups=groups)
+    codes = None if groups is None else read_labels(groups, "groups")
+
+    weights = _weights(ratio, X, seed, X_target, groups=groups, groups_target=groups_target)
+    check_aligned(X=rows, ratio=weights)
+    shares, error = unpack(weights, "ratio")
+    splits = _split(cv, estimators, X, y, groups, codes, seed)
+    times_tested = np.bincount(np.concatenate([test for _, test in splits]), minlength=len(shares))
+    work = FoldWork(X, y, shares if weighted_fit else None)
+    if not times_tested.all():
+        tested = np.flatnonzero(times_tested)
+        shares, error = unpack(shares[tested], "ratio")[0], error and error.take(tested)
+        codes = None if codes is None else read_labels(codes[tested], "groups")
+    if len(shares) < 4 or (codes is not None and codes.max() < 3):
+        raise ValueError("The folds must test at least 4 rows, in at least 4 groups.")
+    diagnostics = require_usable(shares, error, min_effective_size, codes, X)
+
+    run = partial(run_tasks, n_jobs=n_jobs, verbose=verbose, label="Fitting")
+    validation = CrossValidation(
+        work, estimators, splits, times_tested, diagnostics, error, codes, doubly_robust, run
+    )
+    if score:
+        evaluation = validation.by_rows(score, stream(seed, 20))
+    else:
+        refitted = np.array([not isinstance(model, FrozenEstimator) for model in estimators])
+        n_resamples = check_count(n_resamples, "n_resamples", 20)
+        evaluation = validation.by_bootstrap(scorer, n_resamples, refitted, stream(seed, 20))
+    label = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
+    return ModelComparison(list(named), label, alpha, diagnostics, evaluation)
+
+
+def _name_models(models: Any, weighted_fit: bool) -> dict:
+    if isinstance(models, list | tuple):
+        kinds = [type(model).__name__ for model in models]
+        names = [k if kinds.count(k) == 1 else f"{k} {i}" for i, k in enumerate(kinds, 1)]
+        models = dict(zip(names, models, strict=True))
+    if not isinstance(models, Mapping) or not models:
+        raise ValueError(f"models must be a dict or a list of estimators, not {models!r}.")
+    for name, model in models.items():
+        if not hasattr(model, "fit") or isinstance(model, type):
+            raise ValueError(f"Model {name!r} must be an estimator, not {model!r}.")
+        if get_tags(model).input_tags.pairwise:
+            raise ValueError(f"Model {name!r} takes a precomputed kernel, but X must be features.")
+        if weighted_fit and not isinstance(model, FrozenEstimator):
+            weight_parameter(model)
+    return dict(models)
+
+
+def _labels(y: Any) -> np.ndarray | None:
+    if y is None:
+        return None
+    labels = np.asarray(y)
+    if labels.dtype.kind == "f":
+        complete_rows({"y": labels})
+    return labels[:, 0] if labels.shape[1:] == (1,) else labels
+
+
+def _weights(ratio: Any, X: Any, seed: int, X_target: Any, **groups: Any) -> Any:
+    if ratio is None and X_target is None:
+        raise ValueError(
+            "Describe the target with X_target, a sample of its rows, or with a known ratio."
+        )
+    ratio = DensityRatio() if ratio is None else ratio
+    if hasattr(ratio, "fit") and (X_target is not None or not hasattr(ratio, "n_features_in_")):
+        ratio = fit_ratio(ratio, X, seed, X_target=X_target, **groups)
+    return weigh(ratio, X) if callable(getattr(ratio, "weights", ratio)) else ratio
+
+
+def _split(
+    cv: Any, models: list, X: Any, y: Any, groups: Any, codes: np.ndarray | None, seed: int
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    from sklearn import model_selection as selection
+
+    if cv is None or isinstance(cv, Integral):
+        kind = type(selection.check_cv(2, y, classifier=all(map(is_classifier, models))))
+        if codes is not None:
+            stratified = kind is selection.StratifiedKFold
+            kind = selection.StratifiedGroupKFold if stratified else selection.GroupKFold
+        cv = kind(5 if cv is None else cv, shuffle=True, random_state=seed % 2**32)
+        groups = codes
+    positions = np.arange(X.shape[0] if hasattr(X, "shape") else len(X))
+    pairs = selection.check_cv(cv).split(X, y, groups)
+    splits = [(positions[train], positions[test]) for train, test in pairs]
+    if not splits:
+        raise ValueError("cv gave no splits. If it is a generator, it has been used up.")
+    refitted = not all(isinstance(model, FrozenEstimator) for model in models)
+    units = positions if codes is None else codes
+    for train, test in splits if refitted else ():
+        if np.isin(units[test], units[train], kind="table").any():
+            raise ValueError(
+                "cv puts a row or a group in both the training and the test part of a split, "
+                "which flatters flexible models. Pass a number, or a splitter such as GroupKFold."
+            )
+    return splits

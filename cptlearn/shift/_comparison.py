@@ -1,0 +1,146 @@
+"""The result of a model comparison."""
+
+from collections.abc import Hashable
+from functools import cached_property
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+
+from .._tables import check_choice
+from ..plotting import get_axes, literal
+from ..results import ALTERNATIVES, Report, format_table
+from ._diagnostics import WeightDiagnostics
+from ._estimate import ConfidenceInterval, Estimate
+from ._evaluation import Evaluation
+
+
+class ModelComparison(Report):
+    """What `compare_models` returns. Higher scores are better, as in scikit-learn.
+
+    Attributes
+    ----------
+    scores, unweighted_scores : dict
+        Each model's cross-validated score in the target, and in the source.
+    best : str
+        The model with the highest score in the target.
+    diagnostics : WeightDiagnostics
+        The effective sample size and the tail of the weights.
+    """
+
+    def __init__(
+        self,
+        names: list[Hashable],
+        scoring: str,
+        alpha: float,
+        diagnostics: WeightDiagnostics,
+        evaluation: Evaluation,
+    ) -> None:
+        self.scoring, self.alpha, self.diagnostics = scoring, alpha, diagnostics
+        self.scores = dict(zip(names, evaluation.estimates.values.tolist(), strict=True))
+        self.unweighted_scores = dict(zip(names, evaluation.unweighted.tolist(), strict=True))
+        self._ranked = sorted(names, key=lambda name: -self.scores[name])
+        self.best = self._ranked[0]
+        self._evaluation = evaluation
+
+    def pvalue(self, first: Hashable, second: Hashable, alternative: str = "greater") -> float:
+        """Test that `first` is no better than `second`, without adjusting for other models."""
+        check_choice(alternative, "alternative", ALTERNATIVES)
+        return self._estimate(first, second).pvalue(0.0, alternative)
+
+    def confidence_interval(
+        self, first: Hashable, second: Hashable = None, *, confidence_level: float | None = None
+    ) -> ConfidenceInterval:
+        """Give an interval for a model's score or, with two models, for the first's lead."""
+        level = 1 - self.alpha if confidence_level is None else confidence_level
+        return self._estimate(first, second).interval(level, "two-sided")
+
+    @cached_property
+    def adjusted_pvalues(self) -> dict[tuple, float]:
+        """`pvalue` for every ordered pair, adjusted for all of them by Holm's method."""
+        pairs = list(permutations(self.scores, 2))
+        pvalues = np.array([self.pvalue(*pair) for pair in pairs])
+        order = np.argsort(pvalues)
+        pvalues[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pairs), 0, -1))
+        return dict(zip(pairs, pvalues.clip(max=1).tolist(), strict=True))
+
+    @property
+    def best_set(self) -> list[Hashable]:
+        """The models that no other beats; it holds the target's best with chance 1 - alpha."""
+        return [name for name in self._ranked if self._beaten(name) > self.alpha]
+
+    @property
+    def table(self) -> dict[str, list]:
+        """One column for each key, from the best model down; any data frame can read it.
+
+        ``adjusted_pvalue`` is for the hypothesis that no other model is better.
+        """
+        intervals = [self.confidence_interval(name) for name in self._ranked]
+        return {
+            "model": list(self._ranked),
+            "score": [self.scores[name] for name in self._ranked],
+            "low": [interval.low for interval in intervals],
+            "high": [interval.high for interval in intervals],
+            "unweighted": [self.unweighted_scores[name] for name in self._ranked],
+            "adjusted_pvalue": [self._beaten(name) for name in self._ranked],
+            "in_best_set": [self._beaten(name) > self.alpha for name in self._ranked],
+        }
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw each model's score and interval in the target, beside its score in the source."""
+        table = self.table
+        ax = get_axes(ax, size=(6.4, 1.8 + 0.4 * len(self.scores)))
+        rows, tied = np.arange(len(self.scores)), np.array(table["in_best_set"])
+        score, low, high = (np.array(table[key]) for key in ("score", "low", "high"))
+        for part, colour, label in (
+            (tied, "C0", "target: may be best"),
+            (~tied, "C3", "target: beaten"),
+        ):
+            if part.any():
+                ax.hlines(rows[part], low[part], high[part], color=colour)
+                ax.plot(score[part], rows[part], "o", color=colour, label=label)
+        ax.plot(table["unweighted"], rows + 0.2, "x", color="0.4", label="source")
+        ax.set_yticks(rows, [literal(name) for name in table["model"]])
+        ax.set(xlabel=literal(self.scoring), ylim=(len(rows) - 0.4, -0.5))
+        ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
+        return ax
+
+    def _text(self) -> str:
+        header = [
+            "model",
+            "target",
+            f"{100 * (1 - self.alpha):g}% interval",
+            "source",
+            "adjusted p",
+            "may be best",
+        ]
+        rows = [
+            [
+                str(name),
+                f"{score:.4g}",
+                f"{low:.4g} to {high:.4g}",
+                f"{plain:.4g}",
+                f"{p:.2g}",
+                "yes" if tied else "no",
+            ]
+            for name, score, low, high, plain, p, tied in zip(*self.table.values(), strict=True)
+        ]
+        title = f"{self.scoring}, effective sample size {self.diagnostics.effective_size:,.0f}"
+        return f"{title}\n{format_table(header, rows)}"
+
+    def _beaten(self, name: Hashable) -> float:
+        rivals = (self.adjusted_pvalues[other, name] for other in self.scores if other != name)
+        return min(rivals, default=1.0)
+
+    def _estimate(self, first: Hashable, second: Hashable) -> Estimate:
+        coefficients, inflation = np.zeros(len(self.scores)), 1.0
+        coefficients[self._position(first)] = 1
+        if second is not None:
+            coefficients[self._position(second)] -= 1
+            inflation = self._evaluation.inflation[self._position(first), self._position(second)]
+        return self._evaluation.estimates.contrast(coefficients, inflation)
+
+    def _position(self, name: Hashable) -> int:
+        if name not in self.scores:
+            raise ValueError(f"There is no model {name!r}. The models are {list(self.scores)}.")
+        return list(self.scores).index(name)

@@ -1,0 +1,135 @@
+"""Weighted estimates with their influence, and the one rule from those to tests and intervals."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from .._parallel import serial_blas
+from .._tables import check_fraction
+from ._diagnostics import WeightDiagnostics
+from ._ratio_error import RatioError, sum_by
+
+# Satterthwaite's rule has 2, but for a variance that is independent of the estimate. One large term
+# raises both, which by itself keeps their ratio small.
+_DOF_PER_UNIT = 8
+
+
+class ConfidenceInterval(NamedTuple):
+    """The ends of an interval, as in SciPy."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A number, with what is known of its sampling error.
+
+    A weighted mean's errors are lopsided: a sample that misses the heaviest rows is both off and
+    sure of itself. So Student's interval is stretched, on one side each and never shrunk, by
+    Johnson's (1978) correction for skewness and by `pull`, the likely effect of unseen rows. An
+    estimate with no spread at all rules nothing out.
+    """
+
+    value: float
+    stderr: float
+    skewness: float = 0.0
+    dof: float = np.inf
+    pull: float = 0.0
+
+    def statistic(self, null: float) -> float:
+        """Give the distance from `null` in standard errors."""
+        return (self.value - null) / self.stderr if self.stderr else 0.0
+
+    def pvalue(self, null: float, alternative: str) -> float:
+        """Test that the true value is `null`."""
+        if not self.stderr:
+            return 1.0
+        if alternative == "two-sided":
+            return min(1.0, 2 * min(self.pvalue(null, "greater"), self.pvalue(null, "less")))
+        side = 1 if alternative == "greater" else -1
+        skew, t = max(0.0, -side * self.skewness), side * self.statistic(null)
+        t -= skew / 6 + max(0.0, -side * self.pull) / self.stderr
+        if t > 0:  # Invert t = z + skew * z^2 / 3.
+            t = 2 * t / (1 + np.sqrt(1 + 4 * skew * t / 3))
+        return float(stdtr(self.dof, -t))
+
+    def interval(self, confidence_level: float, alternative: str) -> ConfidenceInterval:
+        """Give the values that `pvalue` does not reject."""
+        alpha = 1 - check_fraction(confidence_level, "confidence_level")
+        z = stdtrit(self.dof, 1 - alpha / (2 if alternative == "two-sided" else 1))
+        ends = []
+        for side, open_ended in ((-1, "less"), (1, "greater")):
+            reach = z + max(0.0, side * self.skewness) * (2 * max(z, 0) ** 2 + 1) / 6
+            reach = reach * self.stderr + max(0.0, side * self.pull)
+            bounded = self.stderr and alternative != open_ended
+            ends.append(float(self.value + side * (reach if bounded else np.inf)))
+        return ConfidenceInterval(*ends)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    """Several estimates from the same rows, whose errors are sums over independent units."""
+
+    values: np.ndarray
+    influence: np.ndarray  # Of shape (n_units, k).
+    unseen: np.ndarray  # Of shape (k, k): the variance allowed for a target beyond the source.
+    pull: np.ndarray  # Of shape (k,): how rows heavier than any seen would move the estimates.
+    skewness_factor: float = 1.0
+    max_dof: float = np.inf
+
+    def contrast(self, coefficients: np.ndarray, inflation: float = 1.0) -> Estimate:
+        """Estimate a linear combination, with its variance multiplied by `inflation`."""
+        value, influence = float(self.values @ coefficients), self.influence @ coefficients
+        largest = np.abs(influence).max()
+        # Whatever cancels down to rounding error has no spread.
+        if largest <= 1e-10 * np.abs(self.influence[:, coefficients != 0]).max(initial=0):
+            return Estimate(value, 0.0)
+        influence = influence / largest
+        squares = influence**2
+        variance, n = squares.sum(), len(squares)
+        unseen = max(0.0, coefficients @ self.unseen @ coefficients / largest / largest)
+        stderr = largest * np.sqrt((variance + unseen) * inflation * n / (n - 1))
+        # The variance rests on few units when a few dominate; else this is Student's n - 1.
+        dof = float(min(_DOF_PER_UNIT * variance**2 / (squares @ squares), n - 1, self.max_dof))
+        skewness = self.skewness_factor * float(squares @ influence / variance**1.5)
+        return Estimate(value, float(stderr), skewness, dof, float(self.pull @ coefficients))
+
+
+def estimate_means(
+    diagnostics: WeightDiagnostics,
+    error: RatioError | None,
+    values: np.ndarray,
+    groups: np.ndarray | None = None,
+    doubly_robust: bool = True,
+) -> Estimates:
+    """Estimate the target's mean of each column of `values` by self-normalised weighting."""
+    # Subtracting a row first keeps a huge offset, and a constant column, exact.
+    shares = diagnostics.shares
+    origin = values[shares.argmax()]
+    centred = values - origin
+    means = shares @ centred
+    centred -= means
+    unseen = np.zeros((len(means), len(means)))
+    if error is None:
+        influence = sum_by(shares[:, None] * centred, groups)
+    else:
+        # The part of the target beyond the source counts as one more row, of unknown value.
+        unseen = diagnostics.uncovered**2 * (centred.T * shares) @ centred
+        with serial_blas():
+            correction, influence, residuals = error.propagate(shares, centred, groups)
+        if doubly_robust:
+            means, centred = means + correction, residuals
+    return Estimates(origin + means, influence, unseen, _pull(diagnostics, centred))
+
+
+def _pull(diagnostics: WeightDiagnostics, centred: np.ndarray) -> np.ndarray:
+    """Give unseen rows the weight of the Pareto tail beyond the sample, and the heaviest's mean."""
+    if np.isnan(diagnostics.tail_index):
+        return np.zeros(centred.shape[1])
+    heaviest = diagnostics.heaviest[-int(np.sqrt(len(centred)) / 2) :]
+    mass = diagnostics.largest_share / (1 - np.clip(diagnostics.tail_index, 0, 0.8))
+    shares = diagnostics.shares[heaviest]
+    return mass * (shares / shares.sum()) @ centred[heaviest]

@@ -1,0 +1,64 @@
+"""Fit one model on one fold, and keep what its score needs."""
+
+from dataclasses import dataclass
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+
+from ._scorer import WeightedScore, select
+from ._scores import row_terms
+
+
+@dataclass(frozen=True)
+class FoldWork:
+    """What every fold of a comparison shares."""
+
+    X: Any
+    y: Any
+    training_weights: np.ndarray | None
+
+    def terms(self, model: Any, train: np.ndarray, rows: np.ndarray, score: Any) -> np.ndarray:
+        """Give the per-row terms of the score."""
+        labels = np.asarray(select(self.y, rows)).ravel()
+        return row_terms(score, self._fit(model, train), select(self.X, rows), labels)
+
+    def replicates(
+        self, model: Any, train: np.ndarray, test: np.ndarray, scorer: Any, weights: np.ndarray
+    ) -> np.ndarray:
+        """Give the unweighted score, then the score under each row of `weights`."""
+        data = select(self.X, test), select(self.y, test)
+        score = WeightedScore(scorer, self._fit(model, train), *data, len(test))
+        with config_context(skip_parameter_validation=True):
+            return np.array([score.unweighted, *(score(w) if w.any() else 0.0 for w in weights)])
+
+    def _fit(self, model: Any, train: np.ndarray) -> Any:
+        if isinstance(model, FrozenEstimator):
+            return model.estimator
+        model, data = clone(model), (select(self.X, train), select(self.y, train))
+        if self.training_weights is None:
+            return model.fit(*data)
+        weights = self.training_weights[train]
+        # With routing off, a named parameter reaches its step or fails; no request can drop it.
+        with config_context(enable_metadata_routing=False):
+            return model.fit(*data, **{weight_parameter(model): weights / weights.mean()})
+
+
+def weight_parameter(model: Any) -> str:
+    """Name the argument of `fit` that takes weights to a model's last step."""
+    if hasattr(model, "steps"):
+        name, last = model.steps[-1]
+        return f"{name}__{weight_parameter(last)}"
+    parameters = signature(model.fit).parameters
+    if "sample_weight" in parameters:
+        return "sample_weight"
+    inner = getattr(model, "estimator", getattr(model, "regressor", None))
+    if any(p.kind == p.VAR_KEYWORD for p in parameters.values()):
+        return "sample_weight" if inner is None else weight_parameter(inner)
+    raise ValueError(
+        f"weighted_fit=True, but {type(model).__name__} takes no sample_weight. Leave it out, or "
+        "train every model without weights."
+    )

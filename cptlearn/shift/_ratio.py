@@ -1,0 +1,97 @@
+"""What the rest of the package asks of a ratio, and what estimated ratios share."""
+
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from .._tables import Table, check_aligned
+from ..conditional import RowIndex, seeded_clone
+from ._ratio_error import RatioError, Reference
+from ._weights import Weights
+
+
+def fit_ratio(ratio: Any, X: Any, seed: int, **side_data: Any) -> Any:
+    """Fit a copy of a ratio estimator, with the side data it takes; pass anything else through."""
+    if not hasattr(ratio, "fit"):
+        return ratio
+    ratio = seeded_clone(ratio, seed)
+    taken = signature(ratio.fit).parameters
+    return ratio.fit(X, **{k: v for k, v in side_data.items() if v is not None and k in taken})
+
+
+def weigh(ratio: Any, X: Any) -> Any:
+    """Give the weights that a fitted ratio or a function assigns to the rows of X."""
+    function = getattr(ratio, "weights", ratio)
+    if not callable(function):
+        raise ValueError(
+            "ratio must be a function from a table to weights, or an estimator such as "
+            f"DensityRatio, not a {type(ratio).__name__}."
+        )
+    weights = function(X)
+    check_aligned(**{"X": X, "the ratio's output": weights})
+    return weights
+
+
+class EstimatedRatio(BaseEstimator):
+    """Base class of ratios that weigh their own training rows by held-out models."""
+
+    _reference: Reference
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def weights(self, X: Any) -> Weights:
+        """Give the ratio at each row of X, as an array that also records its own error."""
+        check_is_fitted(self, "source_weights_")
+        table = self._read(X)
+        same = np.array_equal(table.values, self._values, equal_nan=True)
+        positions = (
+            np.arange(len(table))
+            if same
+            else RowIndex(*_parts(self._values)).find(*_parts(table.values))
+        )
+        weights, new = np.asarray(self.source_weights_)[positions], positions < 0
+        if not new.any() and np.bincount(positions).max() == 1:
+            return Weights(weights, RatioError(self._reference, positions))
+        design = self._reference.basis.encoder.transform(table)
+        if new.any():
+            weights[new] = exponentiate(self._log_ratio(table.take(new), design[new]))
+        return Weights(weights, RatioError(self._reference, design))
+
+    def _read(self, X: Any) -> Table:
+        """Give the ratio's own columns of X, coded as in fit."""
+        raise NotImplementedError
+
+    def _log_ratio(self, table: Table, design: np.ndarray) -> np.ndarray:
+        """Give the log ratio at rows that fit did not see."""
+        raise NotImplementedError
+
+    def _remember(
+        self, values: np.ndarray, logs: np.ndarray, at_target: np.ndarray, **rest: Any
+    ) -> None:
+        """Keep the source's rows, and the held-out log ratios of both samples."""
+        weights = exponentiate(logs)
+        self._values = values
+        self._reference = Reference(
+            shares=weights / (weights.sum() or 1.0),
+            uncovered=float(np.mean(at_target > logs.max() + 1e-6)),
+            **rest,
+        )
+        self.source_weights_ = Weights(weights, RatioError(self._reference, np.arange(len(logs))))
+
+
+def exponentiate(logs: np.ndarray) -> np.ndarray:
+    """Give ratios whose sum cannot overflow."""
+    return np.exp(logs.clip(max=300))
+
+
+def _parts(values: np.ndarray) -> list[Table]:
+    """Split numbers into mantissas and exponents, so that an outlier blurs no other row."""
+    mantissas, exponents = np.frexp(values)
+    names, categories = tuple(range(values.shape[1])), (None,) * values.shape[1]
+    return [Table(part.astype(float), names, categories) for part in (mantissas, exponents)]

@@ -1,0 +1,188 @@
+"""What an estimated ratio adds to a weighted mean: a correction, and more variance.
+
+With mu(x) the mean of the values given the ratio's columns, the doubly robust estimate is the
+weighted mean, plus mu's mean in the target sample, less its weighted mean in the source. Its
+error is of first order in neither the ratio's error nor mu's.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ._basis import Basis
+
+# Terms that the ratio itself moves along are barely shrunk, since its error lies along them.
+_FAVOURED = 6.0
+_PENALTIES = np.geomspace(1, 1e5, 8)
+_MAX_REGRESSION_ROWS = 50_000
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """The samples that a ratio was estimated from, as encoded rows."""
+
+    basis: Basis
+    source: np.ndarray
+    shares: np.ndarray  # The source rows' weights, summing to 1.
+    target: np.ndarray  # Of shape (n_draws, n_target, n_columns).
+    paired: bool  # Whether target row i is source row i with one column redrawn.
+    modelled: np.ndarray  # The terms that the ratio is known to depend on.
+    uncovered: float  # The share of the target whose ratio is above every source row's.
+    names: tuple
+    groups: np.ndarray | None = None
+    target_groups: np.ndarray | None = None
+
+    @property
+    def noise(self) -> float:
+        """The variance that these samples leave in a mean of unit variance, at most."""
+        noise = 1 / _count(self.groups, len(self.source))
+        if self.paired:
+            return noise
+        return noise + 1 / _count(self.target_groups, self.target.shape[1])
+
+    @property
+    def scales(self) -> np.ndarray:
+        """The prior standard deviation of each term's coefficient."""
+        scales = np.ones(self.basis.n_terms, np.float32)
+        scales[self.modelled] = scales[self.basis.blocks[0]] = _FAVOURED
+        return scales
+
+
+@dataclass(frozen=True, eq=False)
+class RatioError:
+    """Ties weighed rows to a `Reference`: by position among its source rows, or as new rows."""
+
+    reference: Reference
+    rows: np.ndarray  # Positions, of shape (n,), or a design, of shape (n, n_columns).
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: np.ndarray) -> "RatioError":
+        """Keep some of the weighed rows."""
+        return replace(self, rows=self.rows[rows])
+
+    @property
+    def design(self) -> np.ndarray:
+        """The weighed rows, encoded."""
+        return self.reference.source[self.rows] if self.rows.ndim == 1 else self.rows
+
+    def propagate(
+        self, shares: np.ndarray, values: np.ndarray, groups: np.ndarray | None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Correct the weighted means of centred `values`, of shape (n, k).
+
+        Returns the corrections, the influence of each independent unit of all samples, and the
+        values less mu.
+        """
+        ref, own = self.reference, shares[:, None] * values
+        base = ref.shares[:, None]
+        if self.rows.ndim == 1:
+            # Rows that were left out count as zeros, so that any subset is handled rightly.
+            spread = sum_by(own, self.rows, len(base))
+            padded = np.divide(spread, base, out=np.zeros_like(spread), where=base > 0)
+            coefficients, at_source = _regress(ref, ref.source, ref.shares, padded)
+            residuals = (padded - at_source + ref.shares @ at_source)[self.rows]
+            source, parts, groups = spread, [], self._source_groups(groups)
+        else:
+            coefficients, fitted = _regress(ref, self.rows, shares, values)
+            residuals = values - fitted + shares @ fitted
+            at_source = ref.basis.combine(ref.source, coefficients)
+            source, parts, groups = np.zeros_like(at_source), [sum_by(own, groups)], ref.groups
+        at_target = np.mean([ref.basis.combine(draw, coefficients) for draw in ref.target], axis=0)
+        source_mean, target_mean = ref.shares @ at_source, at_target.mean(axis=0)
+        source = source - base * (at_source - source_mean)
+        target = (at_target - target_mean) / len(at_target)
+        if ref.paired:
+            parts.append(sum_by(source + target, groups))
+        else:
+            parts += [sum_by(source, groups), sum_by(target, ref.target_groups)]
+        return target_mean - source_mean, np.concatenate(parts), residuals
+
+    def _source_groups(self, groups: np.ndarray | None) -> np.ndarray | None:
+        known = self.reference.groups
+        if groups is None:
+            return known
+        merged = np.arange(len(self.reference.source)) if known is None else known.copy()
+        merged[self.rows] = merged.max() + 1 + groups
+        return merged
+
+    def recalibrations(
+        self, groups: np.ndarray | None, rng: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield two factors on the weights: a bootstrap's, and a tilt to match the target's means.
+
+        The first pair is for the samples as they are. This is `propagate` for scores that are
+        not means.
+        """
+        ref, scales = self.reference, self.reference.scales[:, None]
+        source = ref.basis.expand(ref.source) * scales
+        centre = (source @ ref.shares).astype(np.float32)[:, None]
+        source -= centre
+        target = sum(map(ref.basis.expand, ref.target)) * (scales / len(ref.target)) - centre
+        matched = self.rows.ndim == 1
+        own = source[:, self.rows] if matched else ref.basis.expand(self.rows) * scales - centre
+        penalty = 100 * (ref.noise + ref.shares @ ref.shares)
+        inverse = np.linalg.inv((source * ref.shares) @ source.T + penalty * np.eye(len(source)))
+        source_groups = self._source_groups(groups) if matched else ref.groups
+        u, v, factor = np.ones(source.shape[1]), np.ones(target.shape[1]), np.ones(len(self))
+        while True:
+            gap = _mean(target, v) - _mean(source, ref.shares * u)
+            yield factor, np.exp(((inverse @ gap).astype(np.float32) @ own).clip(-3, 3))
+            u = multipliers(len(u), source_groups, rng)
+            v = u if ref.paired else multipliers(len(v), ref.target_groups, rng)
+            factor = u[self.rows] if matched else multipliers(len(self), groups, rng)
+
+
+def multipliers(n_rows: int, groups: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Draw the Bayesian bootstrap's factors, which unlike counts never empty a class."""
+    if groups is None:
+        return rng.standard_exponential(n_rows)
+    return rng.standard_exponential(groups.max() + 1)[groups]
+
+
+def sum_by(values: np.ndarray, codes: np.ndarray | None, length: int = 0) -> np.ndarray:
+    """Add up the rows that share a code; with no codes, each row stands alone."""
+    if codes is None:
+        return values
+    return np.column_stack([np.bincount(codes, column, length) for column in values.T])
+
+
+def _count(groups: np.ndarray | None, n_rows: int) -> float:
+    return n_rows if groups is None else n_rows**2 / np.sum(np.bincount(groups) ** 2.0)
+
+
+def _mean(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return terms @ (weights / weights.sum()).astype(np.float32)
+
+
+def _regress(
+    ref: Reference, design: np.ndarray, shares: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fit mu by weighted ridge; give its coefficients, and predictions that leave each row out."""
+    rows = np.flatnonzero(shares)
+    rows = rows[:: -(-len(rows) // _MAX_REGRESSION_ROWS)]
+    shares = shares[rows] / shares[rows].sum()
+    terms = ref.basis.expand(design[rows]) * ref.scales[:, None].astype(float)
+    centre, root = terms @ shares, np.sqrt(shares)
+    terms -= centre[:, None]
+    terms *= root
+    units = np.abs(values[rows]).max(axis=0).clip(1e-300)
+    scaled = root[:, None] * (values[rows] - shares @ values[rows]) / units
+    eigenvalues, vectors = np.linalg.eigh(terms @ terms.T)
+    rotated = terms.T @ vectors
+    projected = rotated.T @ scaled
+    inverses = 1 / (eigenvalues.clip(0) + _PENALTIES[:, None] * (shares @ shares))
+    slack = (1 - shares - inverses @ (rotated**2).T).clip(1e-6)
+    errors = (scaled - rotated @ (inverses[:, :, None] * projected)) / slack[:, :, None]
+    losses = np.einsum("pnk,pnk->pk", errors, errors)
+    # One penalty for all columns keeps the estimate of a difference a difference of estimates.
+    best = int(np.argmin((losses / losses[-1].clip(1e-300)).sum(axis=1)))
+    solution = vectors @ (inverses[best, :, None] * projected)
+    coefficients = ref.scales[:, None] * solution * units
+    whole = len(rows) == len(design)
+    predictions = np.empty_like(values) if whole else ref.basis.combine(design, coefficients)
+    fitted = (scaled - errors[best]) / root[:, None] + centre @ solution
+    predictions[rows] = fitted * units
+    return coefficients, predictions

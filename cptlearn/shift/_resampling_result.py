@@ -1,0 +1,58 @@
+"""The result of a weighted resampling test."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..plotting import get_axes
+from ..results import Report, format_fields
+from ._diagnostics import WeightDiagnostics
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ResamplingResult(Report):
+    """What `WeightedResamplingTest.test` returns.
+
+    Attributes
+    ----------
+    statistic : float
+        The median of the target test's statistic, or NaN if it reports none.
+    pvalue : float
+        The merged p-value.
+    pvalues : ndarray of shape (n_resamples,)
+        The p-value on each resample.
+    resample_size : int
+        The number of rows in each resample; for rejection sampling, in the shortest.
+    sampling : str
+        How they were drawn.
+    diagnostics : WeightDiagnostics
+        The effective sample size and the tail of the weights.
+    """
+
+    statistic: float
+    pvalue: float
+    pvalues: np.ndarray
+    resample_size: int
+    sampling: str
+    diagnostics: WeightDiagnostics
+
+    def _text(self) -> str:
+        resamples = f"{len(self.pvalues)} of {self.resample_size:,} rows ({self.sampling})"
+        fields = [
+            ("p-value", f"{self.pvalue:.3g}"),
+            ("resamples", resamples),
+            ("effective sample size", f"{self.diagnostics.effective_size:,.0f}"),
+        ]
+        return format_fields("Weighted resampling test", fields)
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draw the resamples' p-values in order, beside what uniform ones would give."""
+        ax, count = get_axes(ax), len(self.pvalues)
+        ranks = np.arange(1, count + 1)
+        ax.semilogy(ranks, np.sort(self.pvalues).clip(1e-300), "o", markersize=4, label="resamples")
+        ax.semilogy(ranks, ranks / (count + 1), color="0.5", linestyle=":", label="uniform")
+        ax.axhline(max(self.pvalue, 1e-300), color="C1", label=f"merged, {self.pvalue:.2g}")
+        ax.set(xlabel="rank of the resample", ylabel="p-value")
+        ax.legend(loc="lower right")
+        return ax

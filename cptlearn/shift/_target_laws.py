@@ -1,0 +1,125 @@
+"""The law that an intervention gives a column: the user's, or the one with the tamest weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from .._tables import Table
+from ..distributions import Categorical, Distribution, NegativeBinomial
+
+_CELLS, _MAX_ROWS = 48, 1000
+# Conditional means with less kurtosis than this have no Gaussian tails beyond the sample.
+_SHORT_TAILS = 2.2
+
+
+class Histogram(Distribution):
+    """One law for every row: uniform within cells or, if `points` is given, on one point each."""
+
+    per_row = ("mean", "std")
+
+    def __init__(self, edges: np.ndarray, masses: np.ndarray, points: Any = None) -> None:
+        self.edges, self.masses, self.points = edges, masses / masses.sum(), points
+        centres = (edges[1:] + edges[:-1]) / 2 if points is None else points
+        self.mean = np.array([self.masses @ centres])
+        self.std = np.sqrt([self.masses @ (centres - self.mean) ** 2])
+
+    def log_density(self, x: Any) -> np.ndarray:
+        heights = self.masses / np.diff(self.edges) if self.points is None else self.masses
+        with np.errstate(divide="ignore"):
+            return np.log(np.r_[0, heights, 0])[np.searchsorted(self.edges, x, side="right")]
+
+    def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        cells = rng.choice(len(self.masses), (1, len(self), size), p=self.masses)
+        if self.points is not None:
+            return self.points[cells]
+        return self.edges[cells] + rng.random(cells.shape) * np.diff(self.edges)[cells]
+
+
+class _FromScipy(Distribution):
+    """A frozen scipy.stats distribution, as the law of every row."""
+
+    def __init__(self, law: Any, n_rows: int) -> None:
+        self.law, self.n_rows = law, n_rows
+
+    def __len__(self) -> int:
+        return self.n_rows
+
+    def log_density(self, x: Any) -> np.ndarray:
+        return (getattr(self.law, "logpdf", None) or self.law.logpmf)(np.asarray(x, float))
+
+    def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        return self.law.rvs(size=(1, self.n_rows, size), random_state=rng).astype(float)
+
+
+def row_laws(target: Any, given: Table) -> Distribution:
+    """Give the target's law for each row, from any of the forms that `target` takes."""
+    if hasattr(target, "rvs"):
+        return _FromScipy(target, len(given))
+    if callable(target):
+        target = target(given.to_native())
+    if isinstance(target, Mapping):
+        target = Categorical([list(target.values())], list(target))
+    if not isinstance(target, Distribution) or len(target) not in (1, len(given)):
+        raise ValueError(
+            "target must be one law, a frozen scipy.stats distribution, a dict of probabilities, "
+            f"or a function that gives a law for each row, not {target!r}."
+        )
+    return target.take(np.zeros(len(given), np.intp)) if len(target) == 1 else target
+
+
+def tamest_target(law: Distribution, feature: Table, rng: np.random.Generator) -> Distribution:
+    """Give the one law for all rows under which the weights vary least.
+
+    The harmonic mean of the rows' densities minimises E r^2. For normal laws whose means vary by
+    s^2, it is normal with variance sigma^2 - s^2. Where that is negative no target has a finite
+    variance, and a power mean of order -a, with a < 1, minimises E r^(1 + a) instead.
+    """
+    if isinstance(law, Categorical):
+        masses = _power_mean(law.natural_parameters(), 1.0)
+        return Categorical([masses / masses.sum()], law.classes)
+    values, order, variance = feature.labels(0).astype(float), *_feasible_moment(law)
+    if len(law) > _MAX_ROWS:
+        law = law.take(rng.choice(len(law), _MAX_ROWS, replace=False))
+
+    def heights(points: np.ndarray) -> np.ndarray:
+        repeated = law.take(np.repeat(np.arange(len(law)), len(points)))
+        logs = repeated.log_density(np.tile(points, len(law)))
+        return _power_mean(logs.reshape(len(law), -1), order)
+
+    if isinstance(law, NegativeBinomial) or getattr(law, "support", None) is not None:
+        points = np.unique(values)
+        nodes = np.unique(np.quantile(values, np.linspace(0, 1, 2 * _CELLS), method="nearest"))
+        masses = np.interp(points, nodes, heights(nodes), left=0, right=0)
+        edges = np.r_[points, np.nextafter(points[-1], np.inf)]
+        return Histogram(edges, masses, points)
+    edges = np.unique(np.quantile(values, np.linspace(0, 1, _CELLS + 1)))
+    for zoom in (True, False):
+        masses = heights((edges[1:] + edges[:-1]) / 2) * np.diff(edges)
+        if zoom:
+            first, last = np.searchsorted(masses.cumsum() / masses.sum(), [0.002, 0.998])
+            edges = np.linspace(edges[first], edges[last + 1], _CELLS + 1)
+    target = Histogram(edges, masses)
+    # A sample lacks the far rows that would narrow the harmonic mean in the population.
+    shrinkage = min(1.0, np.sqrt(variance) / target.std[0])
+    return Histogram(target.mean + (edges - target.mean) * shrinkage, masses)
+
+
+def _feasible_moment(law: Distribution) -> tuple[float, float]:
+    """Give the order a, and the most variance that the target may have, by the normal theory."""
+    if not hasattr(law, "mean") or not hasattr(law, "std"):
+        return 1.0, np.inf
+    squares = (law.mean - law.mean.mean()) ** 2
+    between, within = squares.mean(), np.mean(law.std**2)
+    if between >= within:
+        return within / between / 2, np.inf
+    if np.mean(squares**2) <= _SHORT_TAILS * between**2:
+        return 1.0, np.inf
+    return 1.0, max(within - between, within / 20)
+
+
+def _power_mean(logs: np.ndarray, order: float) -> np.ndarray:
+    """Give each column's power mean of densities, up to a factor."""
+    means = -logsumexp(-order * logs.clip(-1e30), axis=0) / order
+    return np.exp(means - means.max())
