@@ -8,14 +8,16 @@ from functools import partial
 import numpy as np
 from scipy.special import stdtr
 
-from cptlearn.datasets import make_dormant_independence
-from cptlearn.shift import (
+from cptlearn import (
     DegenerateWeightsError,
     DensityRatio,
     InterventionRatio,
     WeightedResamplingTest,
+    conditional_permutation_test,
     weighted_correlation_test,
+    weighted_mean_test,
 )
+from cptlearn.datasets import make_dormant_independence
 
 
 def slope_test(rows):
@@ -27,8 +29,6 @@ def slope_test(rows):
 
 def hsic_test(rows):
     """The HSIC permutation test of the first column and the last."""
-    from cptlearn import conditional_permutation_test
-
     x, y = rows[:, 0], rows[:, -1]
     return conditional_permutation_test(x, y, statistic="hsic", n_resamples=299, random_state=0)
 
@@ -117,3 +117,38 @@ def default_pvalues(design, kind, null, runs):
         with suppress(DegenerateWeightsError):
             row[1] = weighted_correlation_test(table[:, 0], table[:, -1], weights).pvalue
     return pvalues
+
+
+def mean_pvalues(shift, n_target, runs, n=1000):
+    """Test a true null on the mean of the very column that is shifted, the hardest case.
+
+    The test is on the side to which missing the tail pushes it. With `n_target`, the ratio is
+    estimated. Gives the p-values of default resampling and of the all-rows test.
+    """
+
+    def t_test(rows):
+        return stdtr(
+            len(rows) - 1, (rows[:, 0].mean() - shift) / rows[:, 0].std(ddof=1) * np.sqrt(len(rows))
+        )
+
+    pvalues = np.full((len(runs), 2), np.nan)
+    for row, run in zip(pvalues, runs, strict=True):
+        rng = np.random.default_rng([5, run])
+        X, target = rng.standard_normal((n, 2)), rng.normal([shift, 0], size=(n_target or 0, 2))
+        ratio = DensityRatio() if n_target else lambda rows: np.exp(shift * rows[:, 0])
+        tester = WeightedResamplingTest(t_test, ratio, random_state=run).fit(X, X_target=target)
+        weights = tester.ratio_.source_weights_ if n_target else ratio(X)
+        with suppress(DegenerateWeightsError):
+            row[1] = weighted_mean_test(X[:, 0], weights, shift, alternative="less").pvalue
+            row[0] = tester.test(X).pvalue
+    return pvalues
+
+
+def print_table(header, rows):
+    print("\n| " + " | ".join(header) + " |\n" + "|---" * len(header) + "|")
+    for row in rows:
+        cells = (
+            cell if isinstance(cell, str) else "" if np.isnan(cell) else f"{cell:.3f}"
+            for cell in row
+        )
+        print("| " + " | ".join(cells) + " |", flush=True)

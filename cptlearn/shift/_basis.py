@@ -1,5 +1,7 @@
 """Smooth functions of a table, in which both ratios and conditional means are expanded."""
 
+from itertools import combinations
+
 import numpy as np
 from scipy.special import ndtri
 
@@ -8,19 +10,23 @@ from .._tables import Encoder, Table
 MAX_COLUMNS = 1000
 _CHUNK = 20_000
 # Budgets of terms, which keep a fit's cost bounded however wide the table is.
-_MAX_CURVE_TERMS, _MAX_PRODUCTS, _MAX_WAVES = 240, 200, 48
+_MAX_CURVE_TERMS, _MAX_PRODUCTS, _MAX_WAVES = 240, 120, 48
 _HARMONICS = 6
+# With this few numeric columns, each pair has a surface: products of these orders of harmonics.
+_MAX_SURFACE_COLUMNS = 6
+_SURFACE = np.array([[1, 1, 1, 1, 1, 2, 2, 3, 4, 5], [1, 2, 3, 4, 5, 2, 1, 1, 1, 1]]) - 1
 
 
 class Basis:
-    """The encoded columns, their squares and products, a curve in each, and random waves.
+    """The encoded columns, their squares and products, curves, surfaces and random waves.
 
     Attributes
     ----------
     blocks : list of ndarray
         Sets of terms that stand or fall together. The first is the linear terms.
-    n_polynomial : int
-        The number of leading terms that are linear, squares or products.
+    n_polynomial, n_single : int
+        The number of leading terms that are linear, squares or products; and the number, with
+        the bounded products that follow, that may enter a model alone.
     """
 
     def __init__(self, table: Table, rng: np.random.Generator) -> None:
@@ -40,14 +46,17 @@ class Basis:
         first, second = np.nonzero(source[:, None] < source)
         few = len(first) <= _MAX_PRODUCTS
         self._pairs = (first, second) if few else (first[:0], second[:0])
-        n_waves = min(_MAX_WAVES, 12 * len(source)) if len(first) else 0
+        n_waves = min(_MAX_WAVES, 6 * len(source)) if len(first) else 0
         self._frequencies = rng.normal(size=(n_waves, len(source))).astype(np.float32)
         self._frequencies *= rng.uniform(0.8, 2.2, (n_waves, 1)) / np.sqrt(max(1, len(source)))
         self._phases = rng.uniform(0, 2 * np.pi, (n_waves, 1)).astype(np.float32)
 
         curves = [self._harmonics + 1] * len(self._numeric)
-        sizes = [len(source), len(self._numeric), len(self._pairs[0]), *curves, n_waves]
-        self.n_terms, self.n_polynomial = sum(sizes), sum(sizes[:3])
+        smooth = len(curves) if len(curves) <= _MAX_SURFACE_COLUMNS else 0
+        self._surfaces = list(combinations(range(smooth), 2))
+        curves += [_SURFACE.shape[1]] * len(self._surfaces)
+        sizes = [len(source), len(self._numeric), *[len(self._pairs[0])] * 2, *curves, n_waves]
+        self.n_terms, self.n_polynomial, self.n_single = sum(sizes), sum(sizes[:3]), sum(sizes[:4])
         blocks = np.split(np.arange(self.n_terms), np.cumsum(sizes)[:-1])
         blocks += [np.flatnonzero(source == j) for j in np.flatnonzero(np.bincount(source) > 1)]
         self.blocks = [blocks[0], *(block for block in blocks[1:] if len(block))]
@@ -59,13 +68,18 @@ class Basis:
         bounded = linear.clip(-6, 6)
         first, second = self._pairs
         parts = [linear, (bounded[self._numeric] ** 2 - 1) / 2, bounded[first] * bounded[second]]
+        # A ratio that levels off is badly served by the exponential of a plain product.
+        parts.append(np.tanh(parts[-1]))
         orders = np.arange(1, self._harmonics + 1, dtype=np.float32)[:, None]
+        curves = []
         for j, (knots, ranks) in zip(self._numeric, self._knots, strict=True):
             scores = np.interp(design[:, j], knots, ranks + 1j * ndtri(ranks))
             bounded[j] = scores.imag
             if self._harmonics >= 0:
                 angle = (np.pi * scores.real).astype(np.float32)
-                parts += [bounded[j : j + 1], np.cos(orders * angle) / np.sqrt(orders)]
+                curves.append(np.cos(orders * angle) / np.sqrt(orders))
+                parts += [bounded[j : j + 1], curves[-1]]
+        parts += [curves[a][_SURFACE[0]] * curves[b][_SURFACE[1]] for a, b in self._surfaces]
         parts.append(np.cos(self._frequencies @ bounded.clip(-3, 3) + self._phases) / 2)
         return np.concatenate(parts)
 

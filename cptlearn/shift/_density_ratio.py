@@ -89,6 +89,11 @@ class DensityRatio(EstimatedRatio):
         self.verbose = verbose
         self.random_state = random_state
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def fit(
         self,
         X: Any,
@@ -111,7 +116,7 @@ class DensityRatio(EstimatedRatio):
         check_aligned(X_target=X_target, groups_target=groups_target)
         self._features = table.locate(self.features, "features") or list(range(table.shape[1]))
         pooled = _pool(table, self._features, X_target, self.classifier is not None)
-        n = len(table)
+        n, basis = len(table), Basis(pooled, stream(seed, 2))
         is_target = np.arange(len(pooled)) >= n
         source_groups, source_folds = _folds(
             pooled.take(~is_target), groups, n_folds, stream(seed, 0), "X"
@@ -120,7 +125,6 @@ class DensityRatio(EstimatedRatio):
             pooled.take(is_target), groups_target, n_folds, stream(seed, 1), "X_target"
         )
         self._categories = pooled.categories
-        basis = Basis(pooled, stream(seed, 2))
         design = basis.encoder.transform(pooled)
         self._learner = self._make_learner(basis, seed)
         logs = self._cross_fit(pooled, design, is_target, np.r_[source_folds, target_folds], seed)

@@ -57,6 +57,11 @@ class WeightDiagnostics(Report):
         """The largest weight, as a share of the total."""
         return float(self.shares.max())
 
+    @property
+    def unexplained(self) -> float:
+        """`uncovered` less what a sample misses by chance: twice the largest share, up to 15%."""
+        return max(0.0, self.uncovered - min(2 * self.largest_share, 0.15))
+
     @cached_property
     def heaviest(self) -> np.ndarray:
         """The positions of the rows in the tail, from the lightest of them to the heaviest."""
@@ -156,10 +161,10 @@ def require_usable(
     )
     if units.effective_size < needed - 1e-9:
         cause = f"{size}, and at least {needed:g} is needed"
-    elif minimum and diagnostics.uncovered > MAX_UNCOVERED:
+    elif minimum and diagnostics.unexplained > MAX_UNCOVERED:
         cause = (
             f"{size}, but {diagnostics.uncovered:.0%} of the target lies beyond every source "
-            f"row, and at most {MAX_UNCOVERED:.0%} may"
+            f"row, which is over {MAX_UNCOVERED:.0%} more than chance explains"
         )
     else:
         return diagnostics

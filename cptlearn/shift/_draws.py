@@ -35,7 +35,7 @@ def draw(
 
 
 def _capping(shares: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """For chances min(1, c * share) that sum to each size, give the rows capped and the rest's mass.
+    """For chances min(1, c * share) that sum to each size, count rows at 1 and sum the rest.
 
     Also returns the positive shares, from the largest down.
     """
@@ -71,7 +71,7 @@ def automatic_size(
     evenness = effective_size / np.exp(entr(shares).sum())
     largest = max(effective_size * evenness**3, np.sqrt(effective_size))
     if error is not None:
-        largest = min(largest, budget / error.reference.noise)
+        largest = min(largest, 2 * budget / error.reference.noise)
     sizes = np.arange(1, max(int(largest + 1e-6), 1) + 1)
     if sampling == "replacement":  # Repeated rows mislead tests of independence.
         divergence = sizes / effective_size

@@ -13,7 +13,7 @@ from ._ratio_error import RatioError, sum_by
 
 # Satterthwaite's rule has 2, but for a variance that is independent of the estimate. One large term
 # raises both, which by itself keeps their ratio small.
-_DOF_PER_UNIT = 8
+_DOF_PER_UNIT = 16
 
 
 class ConfidenceInterval(NamedTuple):
@@ -117,7 +117,7 @@ def estimate_means(
         influence = sum_by(shares[:, None] * centred, groups)
     else:
         # The part of the target beyond the source counts as one more row, of unknown value.
-        unseen = diagnostics.uncovered**2 * (centred.T * shares) @ centred
+        unseen = diagnostics.unexplained**2 * (centred.T * shares) @ centred
         with serial_blas():
             correction, influence, residuals = error.propagate(shares, centred, groups)
         if doubly_robust:

@@ -89,7 +89,7 @@ class CrossValidation:
     def by_bootstrap(
         self, scorer: Any, n_resamples: int, refitted: np.ndarray, rng: np.random.Generator
     ) -> Evaluation:
-        """Evaluate any scorer, by a Bayesian bootstrap of the weights and of the ratio's samples."""
+        """Evaluate any scorer, by a Bayesian bootstrap of the rows and of the ratio's samples."""
         tested = self.times_tested > 0
         check_memory(
             16 * (n_resamples + 1) * self.times_tested.sum(), "The bootstrap", "Lower n_resamples."
@@ -115,7 +115,7 @@ class CrossValidation:
         estimates = Estimates(
             weighted[0],
             deviations / np.sqrt(n_resamples),
-            unseen=self.diagnostics.uncovered**2
+            unseen=self.diagnostics.unexplained**2
             * deviations.T
             @ deviations
             / n_resamples

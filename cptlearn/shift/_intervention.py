@@ -7,8 +7,9 @@ import numpy as np
 
 from .._random import RandomState, draw_seed, stream
 from .._tables import Table, check_aligned, check_table, complete_rows, read_labels, read_table
-from ..conditional import CrossFit
+from ..conditional import CrossFit, Design
 from ..distributions import Distribution
+from ..independence import check_outcome_left_out
 from ._basis import Basis
 from ._diagnostics import DegenerateWeightsError
 from ._ratio import EstimatedRatio
@@ -122,6 +123,11 @@ class InterventionRatio(EstimatedRatio):
             others = [name for j, name in enumerate(table.names) if j not in feature]
             raise ValueError(f"given lists the feature {self.feature!r}. Choose from {others}.")
         return feature + given
+
+    def _check_outcome_left_out(self, X: Any, y: Any) -> None:
+        """Refuse an outcome that is also a given column, which would cut the wrong edges."""
+        given = _split(self._read(X))[1]
+        check_outcome_left_out(read_table(y, "y"), Design(given))
 
     def _read(self, X: Any) -> Table:
         return check_table(self, X, reset=False).select(self._used)

@@ -12,7 +12,7 @@ from ._basis import Basis
 from ._logistic import fit_logistic
 
 _N_CENTRES = 150
-_WIDTHS = (0.35, 0.6, 1.0, 1.7)
+_WIDTHS = (0.2, 0.35, 0.6, 1.0, 1.7)
 _RIDGES = np.geomspace(1e-5, 10, 13)
 
 
@@ -104,5 +104,8 @@ def _least_squares(source: np.ndarray, target: np.ndarray) -> tuple[float, np.nd
         eigenvalues, vectors = np.linalg.eigh(grams[train])
         path = vectors @ ((gaps[train] @ vectors)[:, None] / (eigenvalues[:, None] + _RIDGES))
         losses += (path * (grams[test] @ path)).sum(axis=0) / 2 - gaps[test] @ path
+        # Without a charge for flexibility, the best of many noisy losses wins by luck.
+        dof = (eigenvalues[:, None] / (eigenvalues[:, None] + _RIDGES)).sum(axis=0)
+        losses += dof * (1 / len(source) + 1 / len(target)) / 2
     ridge = 2 * _RIDGES[losses.argmin()] * np.eye(len(grams[0]))
     return losses.min(), np.linalg.solve(grams[0] + grams[1] + ridge, gaps[0] + gaps[1])

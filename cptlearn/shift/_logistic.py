@@ -17,7 +17,7 @@ Prior = list[tuple[np.ndarray, float]]
 def fit_logistic(basis: Basis, terms: np.ndarray, is_target: np.ndarray) -> np.ndarray:
     """Give the coefficients of the log density ratio in `terms`, with the intercept last.
 
-    Blocks of terms, and single polynomial terms, enter one by one, each with a Gaussian prior of
+    Blocks of terms, and single terms, enter one by one, each with a Gaussian prior of
     its own variance, as in Tipping and Faul's (2003) fast marginal likelihood method.
     """
     terms = np.concatenate([terms, np.ones((1, len(is_target)), np.float32)])
@@ -84,7 +84,7 @@ def _best_block(
     basis: Basis, curvature: np.ndarray, score: np.ndarray
 ) -> tuple[np.ndarray, float] | None:
     """Find the terms and the variance that raise the marginal likelihood most, if enough."""
-    n_single = basis.n_polynomial
+    n_single = basis.n_single
     if not n_single:
         return None
     single = _gains(curvature.diagonal()[:n_single], score[:n_single])

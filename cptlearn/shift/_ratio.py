@@ -40,11 +40,6 @@ class EstimatedRatio(BaseEstimator):
 
     _reference: Reference
 
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        return tags
-
     def weights(self, X: Any) -> Weights:
         """Give the ratio at each row of X, as an array that also records its own error."""
         check_is_fitted(self, "source_weights_")

@@ -10,11 +10,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from .._parallel import serial_blas
+from .._tables import check_memory
 from ._basis import Basis
 
 # Terms that the ratio itself moves along are barely shrunk, since its error lies along them.
 _FAVOURED = 6.0
 _PENALTIES = np.geomspace(1, 1e5, 8)
+_BALANCING_PENALTY = 20
 _MAX_REGRESSION_ROWS = 50_000
 
 
@@ -108,6 +111,14 @@ class RatioError:
         merged[self.rows] = merged.max() + 1 + groups
         return merged
 
+    def balance(self, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Tilt the shares towards the target's means, undoing the shrinkage of a learned ratio."""
+        if self.reference.paired:
+            return shares
+        with serial_blas():
+            tilted = shares * next(self.recalibrations(None, rng))[1]
+        return tilted / tilted.sum()
+
     def recalibrations(
         self, groups: np.ndarray | None, rng: np.random.Generator
     ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -117,13 +128,15 @@ class RatioError:
         not means.
         """
         ref, scales = self.reference, self.reference.scales[:, None]
+        n_rows = len(ref.source) + ref.target.shape[1] + len(self)
+        check_memory(8 * n_rows * len(scales), f"Balancing {n_rows:,} rows", "Use a subsample.")
         source = ref.basis.expand(ref.source) * scales
         centre = (source @ ref.shares).astype(np.float32)[:, None]
         source -= centre
         target = sum(map(ref.basis.expand, ref.target)) * (scales / len(ref.target)) - centre
         matched = self.rows.ndim == 1
         own = source[:, self.rows] if matched else ref.basis.expand(self.rows) * scales - centre
-        penalty = 100 * (ref.noise + ref.shares @ ref.shares)
+        penalty = _BALANCING_PENALTY * (ref.noise + ref.shares @ ref.shares)
         inverse = np.linalg.inv((source * ref.shares) @ source.T + penalty * np.eye(len(source)))
         source_groups = self._source_groups(groups) if matched else ref.groups
         u, v, factor = np.ones(source.shape[1]), np.ones(target.shape[1]), np.ones(len(self))

@@ -21,6 +21,7 @@ from .._tables import (
 )
 from . import _draws
 from ._diagnostics import MIN_EFFECTIVE_SIZE, DegenerateWeightsError, require_usable
+from ._intervention import InterventionRatio
 from ._level_bound import largest_size
 from ._ratio import fit_ratio, weigh
 from ._ratio_error import RatioError
@@ -55,7 +56,8 @@ class WeightedResamplingTest(MetaEstimatorMixin, BaseEstimator):
         k = ceil(0.15 K), which is valid under any dependence.
     sampling : {"auto", "distinct", "proportional", "replacement", "rejection"}, default="auto"
         ``"distinct"`` is the law of `sample_distinct`. ``"proportional"`` is that law with odds
-        set so that each row's chance is proportional to its weight. ``"auto"`` is the second
+        set so that each row's chance is proportional to its weight, after tilting estimated
+        weights to match the target sample's means. ``"auto"`` is the second
         when `resample_size` is ``"auto"``, and else the first.
     columns : list, optional
         The columns that `target_test` gets; by default all.
@@ -148,7 +150,7 @@ class WeightedResamplingTest(MetaEstimatorMixin, BaseEstimator):
         self._tested = table.locate(self.columns, "columns")
         self._seed = draw_seed(self.random_state)
         self.ratio_ = fit_ratio(self.ratio, _indexable(X), self._seed, X_target=X_target)
-        vars(self).pop("result_", None)
+        self.__dict__.pop("result_", None)
         if y is not None:
             self.result_ = self.test(X, y)
         return self
@@ -158,11 +160,15 @@ class WeightedResamplingTest(MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self, "ratio_")
         table, X = check_table(self, X, reset=False, min_rows=_SMALLEST), _indexable(X)
         check_aligned(X=X, y=y)
+        if y is not None and isinstance(self.ratio_, InterventionRatio):
+            self.ratio_._check_outcome_left_out(X, y)
         sampling, n_resamples = self._sampling(), check_count(self.n_resamples, "n_resamples")
         weights = weigh(self.ratio_, X)
         shares, error = unpack(weights, "the ratio's output")
         diagnostics = require_usable(shares, error, self.min_effective_size, X=table)
         rng = stream(self._seed, 10)
+        if sampling == "proportional" and error is not None:
+            shares = error.balance(shares, rng)
         bound = self._share_bound(weights, shares)
         draw = partial(_draws.draw, shares, sampling=sampling, rng=rng, bound=bound)
         size = self._size(X, shares, error, sampling, draw)
@@ -215,7 +221,7 @@ class WeightedResamplingTest(MetaEstimatorMixin, BaseEstimator):
         if self.resample_size == "heuristic":
             fit = self._fit_test(X, error)
             return _draws.heuristic_size(
-                n, np.count_nonzero(shares), lambda m, k: np.array([*map(fit, draw(m, k))])
+                n, int(np.count_nonzero(shares)), lambda m, k: np.array([*map(fit, draw(m, k))])
             )
         if self.resample_size == "auto":
             size = _draws.automatic_size(shares, error, self.n_resamples, sampling)

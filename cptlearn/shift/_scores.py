@@ -22,13 +22,12 @@ class MomentScore:
     ) -> tuple[float, np.ndarray]:
         """Give the weighted score, and per-row values whose weighted mean moves as it does."""
         means = shares @ terms
-        if not means.any():
-            return 0.0, terms[:, 0]
         # A complex step gives the gradient to full precision.
         steps = 1e-20 * np.where(means == 0, 1.0, np.abs(means))
         with np.errstate(all="ignore"):
             gradient = self.combine(means[:, None] + 1j * np.diag(steps)).imag / steps
-            return float(self.combine(means)), terms @ gradient
+            # A root of zero, for a perfect model, has no gradient and needs none.
+            return float(self.combine(means)), terms @ np.nan_to_num(gradient)
 
 
 class AreaUnderCurve:
@@ -106,7 +105,8 @@ class _RSquared(MomentScore):
     def linearise(
         self, terms: np.ndarray, shares: np.ndarray, folds: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        spread = (terms[:, 1] - np.average(terms[:, 1], weights=shares)) ** 2
+        y = terms[:, 1] - terms[shares.argmax(), 1]
+        spread = (y - shares @ y) ** 2
         return super().linearise(np.column_stack([terms[:, 0], spread]), shares, folds)
 
 

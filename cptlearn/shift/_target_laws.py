@@ -12,6 +12,8 @@ from ..distributions import Categorical, Distribution, NegativeBinomial
 _CELLS, _MAX_ROWS = 48, 1000
 # Conditional means with less kurtosis than this have no Gaussian tails beyond the sample.
 _SHORT_TAILS = 2.2
+# E r^2 is least at 1 and infinite at 2. A finite sample does best a little above 1.
+_WIDENING = 1.3
 
 
 class Histogram(Distribution):
@@ -73,8 +75,9 @@ def tamest_target(law: Distribution, feature: Table, rng: np.random.Generator) -
     """Give the one law for all rows under which the weights vary least.
 
     The harmonic mean of the rows' densities minimises E r^2. For normal laws whose means vary by
-    s^2, it is normal with variance sigma^2 - s^2. Where that is negative no target has a finite
-    variance, and a power mean of order -a, with a < 1, minimises E r^(1 + a) instead.
+    s^2, it is normal with variance sigma^2 - s^2, and if that is negative no target gives a finite
+    variance. Once a few rows would decide the harmonic mean, the power mean of order -a, which
+    minimises E r^(1 + a), takes its place, narrowed to keep the variance finite if it can be.
     """
     if isinstance(law, Categorical):
         masses = _power_mean(law.natural_parameters(), 1.0)
@@ -101,7 +104,6 @@ def tamest_target(law: Distribution, feature: Table, rng: np.random.Generator) -
             first, last = np.searchsorted(masses.cumsum() / masses.sum(), [0.002, 0.998])
             edges = np.linspace(edges[first], edges[last + 1], _CELLS + 1)
     target = Histogram(edges, masses)
-    # A sample lacks the far rows that would narrow the harmonic mean in the population.
     shrinkage = min(1.0, np.sqrt(variance) / target.std[0])
     return Histogram(target.mean + (edges - target.mean) * shrinkage, masses)
 
@@ -112,11 +114,10 @@ def _feasible_moment(law: Distribution) -> tuple[float, float]:
         return 1.0, np.inf
     squares = (law.mean - law.mean.mean()) ** 2
     between, within = squares.mean(), np.mean(law.std**2)
-    if between >= within:
-        return within / between / 2, np.inf
-    if np.mean(squares**2) <= _SHORT_TAILS * between**2:
+    if between < within and np.mean(squares**2) <= _SHORT_TAILS * between**2:
         return 1.0, np.inf
-    return 1.0, max(within - between, within / 20)
+    room = _WIDENING * max(within - between, within / 20) if between < within else np.inf
+    return min(1.0, within / (2 * between)), room
 
 
 def _power_mean(logs: np.ndarray, order: float) -> np.ndarray:

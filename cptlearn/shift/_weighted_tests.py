@@ -241,6 +241,8 @@ class _Correlation:
             # Stopping short of 1 avoids the one value at which collinear data have no spread.
             edge = side * (1 - 1e-6)
             near = float(np.clip(self.value, -1 + 1e-6, 1 - 1e-6))
-            return side if room(edge) >= 0 else brentq(room, near, edge)
+            if room(edge) >= 0:
+                return side
+            return brentq(room, near, edge) if room(near) > 0 else self.value
 
         return ConfidenceInterval(end(0, -1.0), end(1, 1.0))

@@ -1,0 +1,173 @@
+"""Level, power, coverage and error under a shift.
+
+Run ``python -m benchmarks.validity_shift [table ...] [--runs FRACTION]``. The airfoil table needs
+the UCI airfoil self-noise data as airfoil.csv, in the folder that CPTLEARN_DATA names.
+"""
+
+import argparse
+import os
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from . import comparison_designs as comparison
+from . import ratio_designs
+from .shift_designs import DESIGNS, default_pvalues, mean_pvalues, print_table
+
+
+def _runs(count, scale):
+    return range(max(2, round(count * scale)))
+
+
+def defaults(scale):
+    def rows():
+        for name, design in DESIGNS.items():
+            count = 2000 if design.n == 1000 else 100 if design.n > 1000 else 400
+            for kind in ("known", "intervention", "density"):
+                null = default_pvalues(design, kind, True, _runs(2000, scale))
+                other = default_pvalues(design, kind, False, _runs(count, scale))
+                level, power = (null <= 0.05).mean(axis=0), (other <= 0.05).mean(axis=0)
+                refused = np.isnan(null).mean(axis=0)
+                yield [name, kind, *np.array([level, power, refused]).T.ravel()]
+
+    print_table(
+        [
+            "design",
+            "ratio",
+            "resampling: level",
+            "power",
+            "refused",
+            "all rows: level",
+            "power",
+            "refused",
+        ],
+        rows(),
+    )
+
+
+def worst_case(scale):
+    def rows():
+        for shift, n_target in [
+            (0.5, None),
+            (1, None),
+            (1.5, None),
+            (2, None),
+            (0.15, 100),
+            (0.7, 100),
+        ]:
+            pvalues = mean_pvalues(shift, n_target, _runs(1000, scale))
+            yield [
+                f"{shift}",
+                f"{n_target} target rows" if n_target else "known",
+                *(pvalues <= 0.05).mean(axis=0),
+                np.isnan(pvalues[:, 1]).mean(),
+            ]
+
+    print_table(["shift in sd", "ratio", "resampling", "all rows", "refused"], rows())
+
+
+def ratios(scale):
+    peers = ("Gaussian", "Discriminator", "Density", "KLIEP", "NearestNeighbor", "KMM")
+    methods = {
+        "DensityRatio": ratio_designs.ours,
+        'DensityRatio(method="kernel")': lambda *data: ratio_designs.ours(*data, method="kernel"),
+        "densratio": ratio_designs.densratio_weights,
+        **{f"skada {p}": lambda *data, p=p: ratio_designs.skada_weights(p, *data) for p in peers},
+    }
+
+    def rows():
+        for name, method in methods.items():
+            count = {"densratio": 2, "skada KMM": 2, "skada Density": 5}.get(name, 20)
+            errors = np.zeros(len(ratio_designs.SHIFTS))
+            for j, shift in enumerate(ratio_designs.SHIFTS):
+                for run in _runs(count, scale):
+                    X, target, truth = ratio_designs.simulate(
+                        shift, np.random.default_rng([9, run])
+                    )
+                    errors[j] += ratio_designs.error(method(X, target), truth)
+            yield [name, *errors / (run + 1), str(run + 1)]
+
+    with warnings.catch_warnings(action="ignore"):
+        print_table(["estimator", *ratio_designs.SHIFTS, "runs"], rows())
+
+
+def ties(scale):
+    settings = [
+        (task, "fixed", ratio, {})
+        for task in comparison.SCORINGS
+        for ratio in ("known", "equal", "tenth")
+    ]
+    settings += [
+        (task, "refitted", ratio, {})
+        for task in comparison.SCORINGS
+        for ratio in ("known", "tenth")
+    ]
+    settings += [("regression", "neighbours", "known", {})]
+    settings += [("regression", "fixed", "tenth", {"doubly_robust": False})]
+    settings += [
+        ("regression", "fixed", "tenth", {"scoring": comparison.own_scorer, "n_resamples": 100})
+    ]
+
+    def rows():
+        for task, tie, ratio, options in settings:
+            outcomes = comparison.tie_outcomes(task, tie, ratio, _runs(1000, scale), **options)
+            note = {"doubly_robust": ", not doubly robust", "scoring": ", bootstrap"}.get(
+                next(iter(options), ""), ""
+            )
+            answered = outcomes[~np.isnan(outcomes[:, 0])]
+            errors = answered[:, 4].mean(), np.sqrt(np.mean(answered[:, 4] ** 2))
+            yield [
+                task,
+                tie,
+                ratio + note,
+                *answered[:, :4].mean(axis=0),
+                *errors,
+                1 - len(answered) / len(outcomes),
+            ]
+
+    print_table(
+        [
+            "task",
+            "models",
+            "ratio",
+            "a beats b",
+            "b beats a",
+            "score covered",
+            "lead covered",
+            "bias",
+            "RMSE",
+            "refused",
+        ],
+        rows(),
+    )
+
+
+def reversal(scale):
+    rows = (
+        [ratio, *comparison.reversal_outcomes(ratio, _runs(300, scale)).mean(axis=0)]
+        for ratio in ("known", "equal", "tenth")
+    )
+    print_table(
+        ["ratio", "finds the best", "plain CV does", "power", "power on sqrt(n) rows"], rows
+    )
+
+
+def airfoil(scale):
+    path, models = Path(os.environ["CPTLEARN_DATA"]) / "airfoil.csv", comparison.airfoil_models()
+    errors = np.abs(
+        comparison.airfoil_errors(path, models, _runs(200, scale), ratio_designs.skada_score)
+    )
+    rows = [[name, *row] for name, row in zip(models, errors.mean(axis=0), strict=True)]
+    rows.append([f"all, {len(errors)} splits", *errors.mean(axis=(0, 1))])
+    print_table(["model", "default", "not doubly robust", "true ratio", "plain CV", "skada"], rows)
+
+
+if __name__ == "__main__":
+    tables = {f.__name__: f for f in (defaults, worst_case, ratios, ties, reversal, airfoil)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", default=list(tables))
+    parser.add_argument("--runs", type=float, default=1.0)
+    arguments = parser.parse_args()
+    for name in arguments.tables:
+        tables[name](arguments.runs)
