@@ -23,8 +23,8 @@ class ConditionalModel(BaseEstimator):
 
     # Whether the model could memorise a row, so that even a frozen one must hold rows out.
     flexible = True
-    # Whether fitting found x to be a function of Z.
-    _determined = False
+    # Whether fitting found x to be a function of Z; None if the model does not look.
+    _determined: bool | None = None
     _held_out: Distribution
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:

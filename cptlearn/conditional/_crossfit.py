@@ -26,7 +26,7 @@ class FittedLaw(NamedTuple):
     law: Distribution
     source: str
     model: str = ""
-    determined: bool = False
+    determined: bool | None = None
 
 
 def _last_step(estimator: Any) -> Any:
@@ -166,7 +166,7 @@ class CrossFit:
                 model.predict_distribution(fresh) if own else _predict(self.estimator, fresh)
             )
         law = concatenate(laws, [seen, new]) if len(laws) > 1 else laws[0]
-        determined = getattr(_last_step(model), "_determined", False)
+        determined = getattr(_last_step(model), "_determined", None)
         return FittedLaw(
             law, CROSS_FITTED if len(seen) else ELSEWHERE, _describe(model), determined
         )

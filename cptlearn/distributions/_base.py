@@ -225,7 +225,9 @@ def location_keys(
     keys = unit_interval(mean - mean[0] + noise * (PAIRING_NOISE * np.sqrt(12) * std))
     bands = np.log(std / std.min()) / _BAND_WIDTH
     if bands.max() > 0.5:
-        keys += np.floor(bands + rng.random((n_sweeps, 1)))
+        # Some sweeps widen or drop the bands, for rows whose only near means lie in other bands.
+        fineness = np.resize([1, 1, 0.5, 1, 0], n_sweeps)[:, None]
+        keys += np.floor(fineness * bands + rng.random((n_sweeps, 1)))
     return keys
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._tables import Table
-from ..conditional import Design
+from ..conditional import EXACT_FIT, Design, regress
 
 # In a few rows, discrete columns agree by chance.
 _FEWEST_ROWS = 25
@@ -46,6 +46,14 @@ def _proportional(column: np.ndarray, others: np.ndarray) -> np.ndarray:
         unit = (column - column[0]) / (column[1] - column[0])
         scaled = (others - others[0]) / (others[1] - others[0])
         return np.abs(scaled - unit[:, None]).max(axis=0) < 1e-6
+
+
+def is_linear_function(x: Table, design: Design) -> bool:
+    """Whether Z gives numeric x exactly, which a user's own model could only approximate."""
+    if any(categories is not None for categories in x.categories):
+        return False
+    fit = regress(design, x.values, None, np.random.default_rng(0), complexity="linear").fit
+    return bool(fit.unexplained.max() < EXACT_FIT)
 
 
 def check_outcome_left_out(y: Table, design: Design) -> None:

@@ -30,7 +30,7 @@ from ..distributions import Distribution, Exchangeable
 from ..results import ALTERNATIVES, IndependenceResult
 from ..sampling import StarSampler, check_sampler_options, encode_possible, match_law
 from ..statistics import Outcome, Problem, Statistic, choose_statistic
-from ._checks import check_outcome_left_out, why_nothing_to_test
+from ._checks import check_outcome_left_out, is_linear_function, why_nothing_to_test
 from ._experiment import Experiment
 from ._units import Units, find_units
 
@@ -144,7 +144,8 @@ def prepare(
     found = _find_law(sample, units, options, seed, fitted)
     exact = found.source == KNOWN and units.groups is None
     summary = replace(summary, law_source=found.source, model=found.model, exact=exact)
-    if found.determined:
+    unchecked = found.determined is None and found.source != KNOWN
+    if found.determined or (unchecked and is_linear_function(units.x, units.design)):
         return _nothing_to_test(summary, "x is a function of Z")
     if sample.groups is None and sample.dependent is not None:
         summary = replace(summary, message="Duplicated rows were counted as groups.")

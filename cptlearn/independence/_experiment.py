@@ -100,6 +100,6 @@ class Experiment:
     def result(self, open_ended: bool = False) -> IndependenceResult:
         """Give the result so far."""
         pvalue, message = self.pvalue(open_ended), self.summary.message
-        if pvalue == 1 and np.allclose(self.null, self.summary.statistic, 1e-9, 1e-12):
+        if pvalue == 1 and np.allclose(self.null, self.summary.statistic, 1e-5, 1e-12):
             message = message or "Nothing is left to test: every copy ties with the data."
         return replace(self.summary, pvalue=pvalue, null_distribution=self.null, message=message)

@@ -122,7 +122,7 @@ def naive_kernel(train, x, query, bandwidth, exact, smooth, period):
 
 def test_kernel_runs_the_bikeshare_recipe_like_its_naive_twin(data_file):
     rides = pd.read_csv(data_file("citibike_jc_2016.csv.gz"), parse_dates=["Start Time"])
-    rides = rides[rides["Start Time"].dt.dayofweek < 5]
+    rides = rides[rides["Start Time"].dt.day_of_week < 5]
     time, exact = rides["Start Time"].dt, ["Start Station ID", "End Station ID"]
     Z = rides[exact].assign(minute=60 * time.hour + time.minute)
     x, june = np.log(rides["Trip Duration"]).to_numpy(), (time.month == 6).to_numpy()

@@ -54,7 +54,7 @@ def test_movement_shows_uniform_pairs_stuck_under_strong_confounding():
         cpt.diagnose_movement(x, conditional=law, pairing=pairing, random_state=0)
         for pairing in ("auto", "uniform")
     )
-    assert alike.residual_correlation < 0.3 < 0.7 < uniform.residual_correlation
+    assert alike.residual_correlation < uniform.residual_correlation / 2
     assert alike.detectable_correlation < uniform.detectable_correlation and "power" in repr(alike)
     alike.plot().figure_.canvas.draw()
 

@@ -88,14 +88,21 @@ def test_strata_match_the_exact_stratified_test():
     assert result.exact and abs(result.pvalue - exact) < 4 * result.monte_carlo_error
 
 
-def test_dcor_matches_the_dcor_package(data):
-    dcor = pytest.importorskip("dcor")
+def double_centre(matrix):
+    return matrix - matrix.mean(0) - matrix.mean(1)[:, None] + matrix.mean()
+
+
+def alignment(K, L):
+    return np.sqrt((K * L).sum() / np.sqrt((K * K).sum() * (L * L).sum()))
+
+
+def test_dcor_matches_its_naive_twin(data):
     x, y, _, z = data
     for a, b in [(x, y), (x, z.c.to_numpy()), (z.b.to_numpy(), z.b.to_numpy() ** 2)]:
         result = permutation_test(
             a, b, statistic=cpt.DistanceCorrelation(n_features=32), n_resamples=9
         )
-        exact = dcor.distance_correlation(a, b, method="naive")
+        exact = alignment(*(double_centre(np.abs(v - v[:, None])) for v in (a, b)))
         assert result.statistic == pytest.approx(exact, abs=0.02)
 
 
@@ -108,11 +115,12 @@ def test_hsic_matches_its_naive_twin_even_with_mostly_zero_distances(zeros):
     def gram(values):
         distances = pdist(values[:, None])
         kernel = np.exp(-0.5 * (squareform(distances) / np.median(distances[distances > 0])) ** 2)
-        return kernel - kernel.mean(0) - kernel.mean(1)[:, None] + kernel.mean()
+        return double_centre(kernel)
 
-    K, L = gram(x), gram(y)
-    exact = np.sqrt((K * L).sum() / np.sqrt((K * K).sum() * (L * L).sum()))
-    result = permutation_test(x, y, statistic="hsic", n_resamples=99, random_state=0)
+    exact = alignment(gram(x), gram(y))
+    result = permutation_test(
+        x, y, statistic=cpt.HSIC(n_features=32), n_resamples=99, random_state=0
+    )
     assert result.statistic == pytest.approx(exact, abs=0.03) and result.pvalue == 0.01
 
 

@@ -23,7 +23,7 @@ def test_scikit_learn_checks(tester):
     assert_scikit_learn_compatible(tester(n_resamples=19))
 
 
-@pytest.mark.parametrize(("tester", "function"), zip(TESTERS, FUNCTIONS, strict=True))
+@pytest.mark.parametrize(("tester", "function"), list(zip(TESTERS, FUNCTIONS, strict=True)))
 def test_estimators_agree_with_the_functions(data, tester, function):
     x, _, y, z = data
     table, options = z.assign(x=x, ignored=y), {"n_resamples": 199, "random_state": 1}

@@ -124,7 +124,7 @@ def test_nan_policy(table):
 
 @pytest.mark.parametrize("extra", [0, 350])
 def test_one_hot_and_duplicated_columns_are_tested_as_one(table, extra):
-    X, y = table
+    X, _ = table
     rng = np.random.default_rng(1)
     site = pd.get_dummies(rng.choice(list("uvw"), 300), dtype=int)
     X = pd.concat(

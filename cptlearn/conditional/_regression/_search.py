@@ -12,7 +12,7 @@ from ._linear import choose_linear
 from ._projection import EXACT_FIT, Projection, Trial
 from ._pursuit import curved_direction, fitted_direction, refine
 from ._screening import Proposal, Screen
-from ._terms import Atoms, Index, Term
+from ._terms import Atoms, Index, Surface, Term, Trees
 
 COMPLEXITIES = ("linear", "smooth", "trees")
 
@@ -187,6 +187,8 @@ class _Search:
             spare = min(spare, max(self.fit.group_sums.shape[0], spare // 4))
         self.largest = self.fit.size + min(spare // 2, 800)
         self.shapes: list[int] = []
+        self.after_linear = self.fit.residuals
+        self.surfaced = False
         self.strong: list[frozenset[int]] = []
 
     @property
@@ -270,13 +272,15 @@ class _Search:
 
     def _keep(self, term: Term, columns: np.ndarray, needed: float) -> bool:
         trial = self.fit.trial(columns)
-        if trial.evidence <= needed or self.fit.size + trial.basis.shape[1] > self.largest:
+        too_large = self.fit.size + trial.basis.shape[1] > self.largest
+        if trial.evidence <= needed or (too_large and not isinstance(term, Trees)):
             return False
         if self.validate and not self.fit.predicts_better(trial):
             return False
         self.shapes.append(self.regression.keep(term, columns, trial))
         if trial.evidence > needed + _STRONG:
             self.strong.append(self.regression.kept[-1].sources)
+            self.surfaced |= isinstance(term, Surface)
         return True
 
     def undersmooth(self) -> None:
@@ -294,16 +298,20 @@ class _Search:
 
     @property
     def rough(self) -> bool:
-        """Whether several strong terms were needed, and not just one for each column."""
-        return self.n_strong >= 2 and any(len(sources) > 1 for sources in self.strong)
+        """Whether the fit needed a surface, or several terms that are not one for each column."""
+        return self.surfaced or (self.n_strong >= 2 and max(map(len, self.strong)) > 1)
 
     def trees(self) -> None:
         """Pay for trees only if the smooth terms needed many pieces, a sign of a rough truth."""
         usable = np.flatnonzero(self.fit.design.usable)
-        rough = self.rough and self.n_strong >= 4
+        rough = self.rough and (self.n_strong >= 4 or self.surfaced)
         if self.exact or not rough or len(self.fit) < 200 or self.fit.targets.shape[1] > 4:
             return
         inputs: Sequence[int] = usable.tolist() if len(usable) <= 30 else self._involved()
-        boosted = boost(self.fit, self.atoms, list(inputs), self.rng) if len(inputs) else None
+        boosted = (
+            boost(self.fit, self.after_linear, self.atoms, list(inputs), self.rng)
+            if len(inputs)
+            else None
+        )
         if boosted is not None:
             self._keep(*boosted, needed=self.margin)
