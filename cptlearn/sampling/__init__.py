@@ -11,11 +11,13 @@ from ._permutations import (
     match_law,
     sample_permutations,
 )
+from ._row_sums import centred_sums
 
 __all__ = [
     "StarSampler",
     "block_size",
     "block_sizes",
+    "centred_sums",
     "check_sampler_options",
     "encode_possible",
     "make_schedule",

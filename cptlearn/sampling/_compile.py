@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import njit
 
 
@@ -18,3 +19,8 @@ def kernel(function: Callable) -> Any:
         return njit(cache=True, **options)(function)
     except RuntimeError:  # A read-only install with no writable home.
         return njit(**options)(function)
+
+
+def writable(array: np.ndarray) -> np.ndarray:
+    """Keep to one compiled signature, also for a strided view or a worker's read-only array."""
+    return array if array.flags.carray else np.array(array, order="C")

@@ -17,6 +17,7 @@ from .._tables import (
     read_table,
 )
 from ..distributions import Distribution, SwapFamily
+from ._compile import writable
 from ._pairing import default_sweeps, make_schedule
 from ._swap import swap_kernel
 
@@ -26,7 +27,7 @@ _NO_INDICES = np.zeros((1, 1), np.uint32)
 
 def block_size(n_rows: int) -> int:
     """Give the copies per block: whole vectors, and few enough to stay in the cache."""
-    return int(np.clip(_BLOCK_VALUES // n_rows // 16 * 16, 16, 1024))
+    return min(max(_BLOCK_VALUES // n_rows // 16 * 16, 16), 1024)
 
 
 def block_sizes(n_rows: int, n_resamples: int) -> list[int]:
@@ -134,8 +135,7 @@ class StarSampler:
     ) -> None:
         assert self._terms is not None
         family, rows, table, origin = self._terms
-        # Fresh C arrays keep to one compiled signature, also for a worker's read-only copies.
-        pairs, rows, table = (np.require(a, requirements="CW") for a in (pairs, rows, table))
+        pairs, rows, table = map(writable, (pairs, rows, table))
         swap = swap_kernel(int(family), indices is not _NO_INDICES)
         swap(state, indices, pairs, rows, table, origin, np.uint64(rng.bit_generator.random_raw()))
 

@@ -33,6 +33,7 @@ class Correlation(Statistic):
 
 
 def _score(features: Centred, weights: np.ndarray, copies: np.ndarray) -> np.ndarray:
-    sums, squares = weighted_sums(features, copies, weights, weights[-1:])
+    sums, squares = weighted_sums(features, copies, weights, weights)
+    squares = squares[:, -1:]
     spread = squares - sums[:, -1:] ** 2 / copies.shape[1]
     return largest(ratio(sums[:, :-1], np.where(spread > 1e-12 * squares, spread, 0.0)))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..conditional import EXACT_FIT, Projection
 from ..distributions import Distribution
+from ..sampling import centred_sums
 
 # Maps encoded copies of some rows, and which rows they are, to (n_features, n_rows, size).
 FeatureMap = Callable[[np.ndarray, slice], np.ndarray]
@@ -27,6 +28,10 @@ def weighted_sums(
     features: FeatureMap, copies: np.ndarray, first: np.ndarray, second: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Give ``first @ f`` and ``second @ f**2``, a few rows at a time to stay in the cache."""
+    if isinstance(features, Centred) and len(features.centre) == 1 and len(second) <= 2:
+        block = features.law.features(copies)[0]
+        sums = centred_sums(block, features.centre[0, :, 0], first.reshape(second.shape), second)
+        return sums[:1], sums[1:]
     n, step = copies.shape[1], max(1, _CHUNK_VALUES // copies.shape[2])
     linear, squared = np.zeros(()), np.zeros(())
     for start in range(0, n, step):

@@ -1,6 +1,6 @@
 """Least squares that grows a few columns at a time."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -13,12 +13,26 @@ _ISOLATED = 1 - 1e-4
 EXACT_FIT = 1e-12
 
 
-class Trial(NamedTuple):
-    """What some new columns would add."""
+@dataclass
+class Trial:
+    """What some new columns would add to a fit."""
 
-    basis: np.ndarray
+    fit: "Projection"
+    columns: np.ndarray
+    mixes: np.ndarray  # Of the columns, with orthonormal parts outside the fit's span.
     coordinates: np.ndarray
-    evidence: float
+    evidence: float = 0.0
+    _basis: np.ndarray | None = None
+
+    @property
+    def freedom(self) -> int:
+        return self.mixes.shape[1]
+
+    @property
+    def basis(self) -> np.ndarray:
+        if self._basis is None:
+            self._basis = self.fit.project((self.mixes.T @ self.columns.T).T)
+        return self._basis
 
 
 def log_evidence(deviance: np.ndarray | float, freedom: np.ndarray | float) -> np.ndarray:
@@ -60,7 +74,7 @@ class Projection:
     def project(self, columns: np.ndarray) -> np.ndarray:
         """Give the part of `columns` that lies outside the span."""
         centred = self.design.centre(columns)
-        outside = centred.copy() if len(self._blocks) > 1 else centred
+        outside = centred.copy("K") if len(self._blocks) > 1 else centred
         for basis, sign in self._blocks:
             outside -= ((sign * (centred.T @ basis)) @ basis.T).T
         return outside
@@ -78,28 +92,33 @@ class Projection:
 
     def trial(self, columns: np.ndarray) -> Trial:
         """Weigh the evidence that `columns` explain some of the residuals."""
-        columns = columns - columns.sum(axis=0) / len(columns)
-        columns /= np.sqrt(np.einsum("ij,ij->j", columns, columns)) + 1e-100
-        outside = self.project(columns)
-        values, vectors = np.linalg.eigh(outside.T @ outside)
-        basis = ((vectors[:, values > 1e-9] / np.sqrt(values[values > 1e-9])).T @ outside.T).T
-        coordinates, freedom = basis.T @ self.residuals, basis.shape[1]
-        if not freedom:
-            return Trial(basis, coordinates, 0.0)
-        before = self.unexplained * len(self) + EXACT_FIT
-        gain = np.minimum((coordinates**2).sum(axis=0) / before, 1 - 1e-15)
-        spare = max(len(self) / self._design_effect(basis) - self.size - freedom / 2, 0.0)
-        deviance = -spare * (np.log1p(-gain) / self._unevenness(basis)).sum()
-        return Trial(basis, coordinates, float(log_evidence(deviance, freedom * len(gain))))
+        # Only inner products are formed here; most trials fail, and never need their basis.
+        columns = self.design.centre(columns)
+        gram = columns.T @ columns
+        lengths = np.sqrt(gram.diagonal())
+        lengths = np.where(lengths > 1e-9 * len(columns) ** 0.5, lengths, np.inf)
+        for basis, sign in self._blocks:
+            inside = columns.T @ basis
+            gram -= sign * (inside @ inside.T)
+        values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
+        mixes = vectors[:, values > 1e-8] / np.sqrt(values[values > 1e-8]) / lengths[:, None]
+        trial = Trial(self, columns, mixes, mixes.T @ (columns.T @ self.residuals))
+        if trial.freedom:
+            before = self.unexplained * len(self) + EXACT_FIT
+            gain = np.minimum((trial.coordinates**2).sum(axis=0) / before, 1 - 1e-15)
+            spare = max(len(self) / self._design_effect(trial) - self.size - trial.freedom / 2, 0.0)
+            deviance = -spare * (np.log1p(-gain) / self._unevenness(trial)).sum()
+            trial.evidence = float(log_evidence(deviance, trial.freedom * len(gain)))
+        return trial
 
-    def _unevenness(self, basis: np.ndarray) -> np.ndarray | float:
+    def _unevenness(self, trial: Trial) -> np.ndarray | float:
         """Give the factor by which a rare class inflates the gain of columns that single it out."""
         if not self._rare.any():
             return 1.0
-        local = np.einsum("ij,ij->i", basis, basis) @ self.residuals**2 / basis.shape[1]
+        local = (trial.basis**2).sum(axis=1) @ self.residuals**2 / trial.freedom
         return np.where(self._rare, np.maximum(local / (self.unexplained + EXACT_FIT), 1.0), 1.0)
 
-    def _design_effect(self, basis: np.ndarray) -> float:
+    def _design_effect(self, trial: Trial) -> float:
         """Give the factor by which dependence within groups inflates the gain from noise."""
         if self.group_sums is None:
             return 1.0
@@ -107,13 +126,13 @@ class Projection:
         sizes = self.group_sums.sum(axis=1)
         partners = (sizes**2).sum() / len(self) - 1
         correlation = (((self.group_sums @ self.residuals) ** 2).sum() / squares - 1) / partners
-        overlap = ((self.group_sums @ basis) ** 2).sum() / basis.shape[1] - 1
+        overlap = ((self.group_sums @ trial.basis) ** 2).sum() / trial.freedom - 1
         return max(1.0, 1 + max(correlation, 0.0) * overlap)
 
     def add(self, trial: Trial) -> None:
         """Add a trial's columns to the span."""
         self.residuals, self.leverage = self._after(trial)
-        self.size += trial.basis.shape[1]
+        self.size += trial.freedom
         basis = trial.basis
         if self._blocks and self._blocks[-1][1] > 0 and self._blocks[-1][0].shape[1] < 32:
             basis = np.concatenate([self._blocks.pop()[0].T, basis.T]).T

@@ -12,7 +12,8 @@ _WAVES = np.arange(1, 9) * np.pi
 def _centred(
     fit: Projection, atoms: Atoms, inputs: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
-    columns = fit.design.centre(atoms.stack(inputs))
+    columns = atoms.stack(inputs)
+    columns = columns if fit.design.levels is None else fit.design.centre(columns)
     return columns, columns.T @ columns + 1e-8 * len(columns) * np.eye(len(inputs))
 
 

@@ -83,6 +83,8 @@ class Screen:
         self.fit, self.atoms, self.rng, self.design = fit, atoms, rng, fit.design
         self.graded = self.design.shared("graded", lambda: _graded(self.design))
         self.few = int(self.design.usable.sum()) <= _FEW_COLUMNS
+        # The most columns in one term, which keeps a long table's terms within some 300 MB.
+        self.widest = int(np.clip(4e7 // len(fit), 20, 400))
         self.refresh()
 
     def refresh(self) -> None:
@@ -122,12 +124,18 @@ class Screen:
         order = np.argsort(column)
         ordered = column[order]
         yield Product(((atom,), (atom,))), cost
+        # Knots follow the ranks mostly and the values partly, so that the tails get some too.
+        n = len(column)
+        spacing = 0.7 * np.arange(n) / (n - 1) + 0.3 * (ordered - ordered[0]) / np.ptp(ordered)
         for pieces in (max(1, waves // 2), waves, 4 * waves):
-            positions = np.linspace(0, len(column) - 1, min(pieces, 128) + 1).astype(int)
+            inner = np.searchsorted(
+                spacing, np.linspace(0, 1, min(pieces, 96, self.widest) + 1)[1:-1]
+            )
+            positions = [0, *inner.clip(7, n - 8), n - 1]
             if pieces <= len(column) / 10 and (pieces <= waves or len(column) >= 100 * waves):
                 yield Spline((atom,), np.unique(ordered[positions])), cost + 0.5
         # The best split once the column's linear term is allowed for.
-        n, counts = len(column), np.arange(1, len(column))
+        counts = np.arange(1, n)
         norms = counts * (1 - counts / n) - ordered.cumsum()[:-1] ** 2 / n
         gains = (self.residuals[order].cumsum(axis=0, dtype=float)[:-1] ** 2).sum(axis=1)
         gains /= np.where((ordered[1:] > ordered[:-1]) & (norms > 0.5), norms, np.inf)
@@ -140,6 +148,7 @@ class Screen:
         ids, usable = columns, self.design.usable[columns]
         scores = sum(((matrix.T * r) @ matrix) ** 2 for r in self.residuals.T) * norms
         scores[~usable] = scores[:, ~usable] = 0
+        yield from self._best_factors(scores, ids)
         yield from self._best_products(scores, ids, ids, max(1, usable.sum() ** 2 / 2))
         if shapes:
             own = self.atoms.stack(shapes).astype(np.float32)
@@ -179,6 +188,23 @@ class Screen:
         relevance += ((spread - spread.mean()) @ squares) ** 2 / 4
         return prepare(np.argsort(-relevance * self.design.usable)[:50])
 
+    def _best_factors(self, scores: np.ndarray, columns: np.ndarray) -> Iterator[Proposal]:
+        """Propose the interaction of whole factors, which may show in no single pair of levels."""
+        # A gap's indicator is a factor of its own.
+        owners = (2 * self.design.source + self.design.coder.marks_gap)[columns]
+        if (np.diff(np.sort(owners)) > 0).all():
+            return
+        members = (owners[:, None] == np.unique(owners)) & self.design.usable[columns, None]
+        sizes = members.sum(axis=0)
+        freedom = np.triu(np.outer(sizes, sizes), 1)
+        totals = members.T @ (scores + scores.T) @ members
+        evidence = log_evidence(totals, np.maximum(freedom, 1) * self.residuals.shape[1])
+        evidence *= (freedom > 1) & (freedom <= min(200, self.widest))
+        a, b = np.unravel_index(evidence.argmax(), evidence.shape)
+        cost = float(np.log(max(np.count_nonzero(freedom > 1), 1)))
+        if evidence[a, b] > cost / 2:
+            yield Product(tuple(tuple(columns[members[:, k]].tolist()) for k in (a, b))), cost
+
     def _best_products(
         self, scores: np.ndarray, left: np.ndarray | list, right: np.ndarray | list, rivals: float
     ) -> Iterator[Proposal]:
@@ -192,24 +218,15 @@ class Screen:
                 return
             scores[i, j] = 0
             yield Product(((a,), (b,))), own_cost
-            blocks = [
-                tuple(np.flatnonzero(source == source[c])) if c < len(source) else (c,)
-                for c in (a, b)
-            ]
-            if 1 < len(blocks[0]) * len(blocks[1]) <= 200 and blocks[0] != blocks[1]:
-                yield Product(tuple(blocks)), own_cost
+            if max(a, b) >= len(source) > min(a, b):
+                levels = tuple(np.flatnonzero(source == source[min(a, b)]).tolist())
+                if 1 < len(levels) <= min(200, self.widest):
+                    yield Product(((max(a, b),), levels)), own_cost
 
-    def surfaces(self, involved: list[int]) -> Iterator[Proposal]:
-        """Propose joint functions: of the best pair, of the columns so far, and of all."""
+    def joint_inputs(self, involved: list[int]) -> list[tuple[int, ...]]:
+        """Give the columns worth a joint function: the best pair, those so far, and all if few."""
         usable = np.flatnonzero(self.design.usable).tolist()
-        sets = [self._best_pair(), involved] + [usable] * self.few
-        for inputs in dict.fromkeys(map(tuple, sets)):
-            size = min(10 * len(inputs), 60, len(self.fit) // 5)
-            while size <= min(len(self.fit) / 4, 400) and (term := self.surface(inputs, size)):
-                yield term, 1.0
-                if len(involved) < 2 or isinstance(term, Cells):
-                    break
-                size = size * 5 // 2
+        return list(dict.fromkeys(map(tuple, [self._best_pair(), involved] + [usable] * self.few)))
 
     def surface(self, inputs: tuple[int, ...], size: int) -> Term | None:
         """Give a joint function of a few columns: one value for each cell, or `size` bumps."""
@@ -218,7 +235,7 @@ class Screen:
         rows = self.atoms.stack(inputs)[self.rng.permutation(len(self.fit))[:1000]]
         first = np.unique(rows @ np.sqrt(np.arange(2, len(inputs) + 2) + 0.1), True)[1]
         distinct = rows[np.sort(first)]
-        if len(distinct) <= min(200, len(self.fit) / 4):
+        if len(distinct) <= min(200, self.widest, len(self.fit) / 4):
             return Cells(inputs, distinct)
         # About one and a half spacings between landmarks, however many dimensions.
         width = 2.4 * np.sqrt(len(inputs)) * size ** (-1 / len(inputs))

@@ -62,8 +62,8 @@ class Regression:
         if trial is not None:
             if columns.shape[1] > 1:
                 # The term's shape is the mix of its columns that gave the largest gain.
-                target = trial.coordinates[:, (trial.coordinates**2).sum(axis=0).argmax()]
-                weights = np.linalg.lstsq(trial.basis.T @ columns, target, rcond=1e-7)[0]
+                target = (trial.coordinates**2).sum(axis=0).argmax()
+                weights = trial.mixes @ trial.coordinates[:, target]
             self.fit.add(trial)
             self._columns.append(columns)
         shape = columns @ weights
@@ -208,7 +208,7 @@ class _Search:
             scored += self._score(self._links())
             # Surfaces cost the most, so they wait until nothing simpler is convincing.
             if max((entry[0] for entry in scored), default=0.0) < 2 * _STRONG:
-                scored += self._score(self._surfaces())
+                scored += self._surfaces()
             if not self._accept(scored):
                 return
             self.screen.refresh()
@@ -226,29 +226,43 @@ class _Search:
         for shape in self.shapes[-2:]:
             yield from self.screen.curves_in(shape)
         linear = tuple(self.regression.linear.tolist())
-        indexes = [fitted_direction(self.fit, self.atoms, linear)]
+        # A direction fitted to noise shows a curve worth about this many nats for each column.
+        indexes = [(fitted_direction(self.fit, self.atoms, linear), 0.15)]
         if self.n_strong:
-            indexes.append(fitted_direction(self.fit, self.atoms, (*linear, *self.shapes)))
+            indexes.append((fitted_direction(self.fit, self.atoms, (*linear, *self.shapes)), 0.15))
         if self.screen.few or self.n_strong:
-            indexes.append(curved_direction(self.fit, self.atoms, linear))
-        for index in filter(None, indexes):
-            if self.screen.curve_evidence(index.columns(self.atoms)[:, 0])[0] < 2.5:
+            indexes.append((curved_direction(self.fit, self.atoms, linear), 1.0))
+        for index, chance in indexes:
+            if index is None:
                 continue
-            # The direction was fitted to these rows, which costs about a nat for every column.
+            width = len(index.inputs)
+            if self.screen.curve_evidence(index.columns(self.atoms)[:, 0])[0] < 2 + chance * width:
+                continue
             index = refine(self.fit, self.atoms, index)
-            if len(index.inputs) < 2:
-                continue
-            atom = self.regression.keep(index, index.columns(self.atoms), None)
-            yield from self.screen.curves_in(atom, cost=1.0 + len(index.inputs))
+            if len(index.inputs) > 1:
+                atom = self.regression.keep(index, index.columns(self.atoms), None)
+                yield from self.screen.curves_in(atom, cost=1 + width * (1 + chance / 2))
 
     def _involved(self) -> list[int]:
         """Give the columns behind the strong terms; an index of many columns names none."""
         return sorted(frozenset().union(*(s for s in self.strong if len(s) <= 6)))
 
-    def _surfaces(self) -> Iterable[Proposal]:
+    def _surfaces(self) -> list[tuple[float, float, Term]]:
+        """Score joint functions, growing each for as long as there is some sign of a gain."""
+        scored: list[tuple[float, float, Term]] = []
         if self.sparse or not (self.screen.few or self.n_strong):
-            return ()
-        return self.screen.surfaces(self._involved())
+            return scored
+        for inputs in self.screen.joint_inputs(self._involved()):
+            size = min(10 * len(inputs), 60, self.screen.widest, len(self.fit) // 5)
+            while size <= min(len(self.fit) / 4, self.screen.widest) and (
+                term := self.screen.surface(inputs, size)
+            ):
+                found = self._score([(term, 1.0)])
+                scored += found
+                if not (found or self.rough) or not isinstance(term, Surface):
+                    break
+                size = size * 5 // 2
+        return scored
 
     def _score(self, proposals: Iterable[Proposal]) -> list[tuple[float, float, Term]]:
         scored = []
@@ -272,7 +286,7 @@ class _Search:
 
     def _keep(self, term: Term, columns: np.ndarray, needed: float) -> bool:
         trial = self.fit.trial(columns)
-        too_large = self.fit.size + trial.basis.shape[1] > self.largest
+        too_large = self.fit.size + trial.freedom > self.largest
         if trial.evidence <= needed or (too_large and not isinstance(term, Trees)):
             return False
         if self.validate and not self.fit.predicts_better(trial):
@@ -290,7 +304,7 @@ class _Search:
         """
         if self.exact or not self.rough:
             return
-        size = int(min(len(self.fit) / 4, 400, self.largest - self.fit.size))
+        size = int(min(len(self.fit) / 4, self.screen.widest, self.largest - self.fit.size))
         term = self.screen.surface(tuple(self._involved()), size)
         if term is not None:
             columns = term.columns(self.atoms)

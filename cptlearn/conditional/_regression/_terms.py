@@ -27,6 +27,8 @@ class Atoms:
         return self.matrix[:, atom] if atom < width else self.shapes[atom - width]
 
     def stack(self, atoms: Any) -> np.ndarray:
+        if tuple(atoms) == tuple(range(self.matrix.shape[1])):
+            return self.matrix
         return np.array([self[atom] for atom in atoms]).reshape(-1, len(self.matrix)).T
 
 

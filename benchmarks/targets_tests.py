@@ -1,0 +1,214 @@
+"""The headline speed figures of the tests and the selector, each beside its peer.
+
+python -m benchmarks.targets_tests [sampler] [swaps] [threads] [scale] [default] [mixed]
+                                    [selector] [wide] [sachs]
+"""
+
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+import warnings
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import cptlearn as cpt
+from cptlearn._tables import read_table
+from cptlearn.datasets import make_confounded, make_sparse_regression
+from cptlearn.sampling import StarSampler, block_size
+
+from . import real_data
+from .harness import seconds, show
+
+LINEAR = {"conditional": cpt.GaussianLinear(), "statistic": "correlation", "random_state": 0}
+
+
+def linear_data(n):
+    z, u, v = np.random.default_rng(n).normal(size=(3, n))
+    return z + u, z + v, z
+
+
+def compare(label, ours, peer_name, peer_seconds):
+    ours()
+    own = seconds(ours)
+    print(
+        f"{label}: {show(own)}; {peer_name} {show(peer_seconds)}; {peer_seconds / own:.1f}x",
+        flush=True,
+    )
+
+
+def mlconfound(x, y, z, n_resamples=1000):
+    from mlconfound.stats import partial_confound_test
+
+    options = {"cond_dist_method": "linear", "progress": False, "n_jobs": 1}
+    return partial_confound_test(z, y, x, num_perms=n_resamples, **options)
+
+
+def numpy_crt(x, y, z, n_resamples=1000):
+    """A plain vectorised randomization test with a linear model and the correlation."""
+    design = np.column_stack([np.ones(len(x)), z])
+    mean = design @ np.linalg.lstsq(design, x)[0]
+    noise = np.random.default_rng(0).standard_normal((n_resamples, len(x)))
+    copies = mean + (x - mean).std() * noise
+    copies -= copies.mean(axis=1, keepdims=True)
+    null = (
+        copies @ (y - y.mean()) / np.sqrt(np.einsum("ij,ij->i", copies, copies) * y.var() * len(y))
+    )
+    return (1 + (np.abs(null) >= abs(np.corrcoef(x, y)[0, 1])).sum()) / (1 + n_resamples)
+
+
+def kci(x, y, z):
+    from causallearn.utils.cit import CIT
+
+    return CIT(np.column_stack([x, y, z]), "kci")(0, 1, range(2, 2 + z.shape[1]))
+
+
+def d0crt(X, y, **options):
+    from hidimstat import D0CRT
+    from sklearn.linear_model import LassoCV
+
+    with warnings.catch_warnings(action="ignore"):
+        model = D0CRT(LassoCV(), **options)
+        model.fit_importance(X, y)
+    return model.pvalues_
+
+
+def sampler():
+    mlconfound(*linear_data(50), 2)
+    for n in (1000, 2500, 7346):
+        data = linear_data(n)
+        test = partial(cpt.conditional_permutation_test, *data, n_resamples=1000, **LINEAR)
+        peer = seconds(partial(mlconfound, *data))
+        compare(f"CPT, n = {n}", test, "mlconfound", peer)
+        compare(
+            "  uniform pairs, 50 sweeps",
+            partial(test, pairing="uniform", n_sweeps=50),
+            "mlconfound",
+            peer,
+        )
+        test = partial(cpt.conditional_randomization_test, *data, n_resamples=1000, **LINEAR)
+        compare("  CRT", test, "NumPy", seconds(partial(numpy_crt, *data)))
+
+
+def swaps():
+    for n in (1000, 7346):
+        rng = np.random.default_rng(0)
+        z = rng.normal(size=n)
+        laws = {"equal variances": cpt.Gaussian(z, 1), "unequal": cpt.Gaussian(z, np.exp(z / 3))}
+        laws |= {f"{k} classes": cpt.Categorical(rng.dirichlet([1] * k, n)) for k in (2, 5, 12)}
+        laws["free-form noise"] = cpt.LocationScale(z, 1, rng.lognormal(size=n))
+        for name, law in laws.items():
+            values = law.encode(read_table(law.sample(1, 0)[0]))
+            star = StarSampler(values, law, law, n_sweeps=20, strata=None, rng=rng)
+            star.draw(rng, 16)
+            each = seconds(partial(star.draw, rng, block_size(n)), 0.2) / (10 * n * block_size(n))
+            print(f"n = {n}, {name}: {each * 1e9:.2f} ns a swap")
+
+
+def threads():
+    for n, copies in ((1000, 99999), (7346, 9999), (7346, 1000), (100_000, 999)):
+        test = partial(
+            cpt.conditional_permutation_test, *linear_data(n), n_resamples=copies, **LINEAR
+        )
+        compare(
+            f"Two threads, n = {n}, {copies} copies",
+            partial(test, n_jobs=2),
+            "one",
+            seconds(test, 2),
+        )
+
+
+def in_new_process(code, **environment):
+    command = [sys.executable, "-c", f"from benchmarks.targets_tests import *; {code}"]
+    subprocess.run(command, check=True, env=os.environ | environment)
+
+
+def once(label, call):
+    start = time.perf_counter()
+    call()
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    print(f"{label}: {show(time.perf_counter() - start)}, process peak {peak:.2f} GB", flush=True)
+
+
+def linear_test(n):
+    return partial(cpt.conditional_permutation_test, *linear_data(n), n_resamples=999, **LINEAR)
+
+
+def scale():
+    with tempfile.TemporaryDirectory() as cache:
+        for label in ("First call ever", "First call of a later process"):
+            in_new_process(f"once({label!r}, linear_test(1000))", NUMBA_CACHE_DIR=cache)
+    in_new_process(
+        "linear_test(5000)(); [once(f'n = {n}', linear_test(n)) for n in (10**5, 10**6)]"
+    )
+
+
+def mixed_table(n):
+    rng = np.random.default_rng(n)
+    z = pd.DataFrame(rng.normal(size=(n, 40))).add_prefix("n")
+    for k in range(10):
+        z[f"c{k}"] = np.array(list("abcde"))[rng.integers(2 + k % 4, size=n)]
+    g = (z.n0**2 + np.sin(2 * z.n1) + (z.c3 == "a") + z.n2).to_numpy()
+    z["n3"] = z.n3.mask(rng.random(n) < 0.1)
+    return g + rng.normal(size=n), g + rng.normal(size=n), z
+
+
+def default():
+    test = partial(cpt.conditional_permutation_test, n_resamples=999, random_state=0)
+    kci(*make_confounded(50))
+    for n, count in ((500, 10), (5000, 1)):
+        for confounder in ("linear", "square"):
+            sets = [make_confounded(n, confounder=confounder, random_state=k) for k in range(count)]
+            peer = seconds(lambda sets=sets: [kci(*data) for data in sets])
+            label = f"Default test, {count} x {confounder}, n = {n}"
+            compare(label, lambda sets=sets: [test(*data) for data in sets], "KCI", peer)
+
+
+def mixed():
+    test = partial(cpt.conditional_permutation_test, n_resamples=999, random_state=0)
+    small, large = (seconds(partial(test, *mixed_table(n)), 3) for n in (10**4, 10**5))
+    print(
+        f"50 mixed columns: {show(small)} at 10,000 rows, {show(large)} at 100,000; {large / small:.1f}x"
+    )
+
+
+def selector():
+    linear = cpt.ConditionalPermutationTest(cpt.GaussianLinear(), statistic=cpt.GCM("linear"))
+    for p in (100, 300):
+        X, y, _ = make_sparse_regression(1000, p, random_state=p)
+        screened = seconds(partial(d0crt, X, y), 2)
+        full = seconds(partial(d0crt, X, y, screening_threshold=None))
+        fits = [
+            partial(cpt.ConditionalSelector(t, random_state=0).fit, X, y) for t in (None, linear)
+        ]
+        compare(f"Default selector, p = {p}", fits[0], "D0CRT", full)
+        compare("  linear models", fits[1], "D0CRT", full)
+        compare("  linear models", fits[1], "screened D0CRT", screened)
+
+
+def wide():
+    data = "make_sparse_regression(10000, 2000, random_state=0)"
+    fit = "s = cpt.ConditionalSelector(random_state=0); once('10,000 x 2,000', lambda: s.fit(X, y))"
+    found = "print(s.support_[truth].sum(), 'of 20 found, and', s.support_[~truth].sum(), 'others')"
+    in_new_process(f"X, y, truth = {data}; {fit}; {found}")
+
+
+def sachs():
+    from cptlearn.interop.causallearn import CPT
+
+    found = []
+    peer = seconds(lambda: found.append(real_data.sachs_edges("kci")))
+    compare("PC on Sachs", lambda: found.append(real_data.sachs_edges(CPT)), "KCI", peer)
+    print(f"  reference and other edges: {found[-1]}; KCI {found[0]}")
+
+
+if __name__ == "__main__":
+    # A child inherits its parent's peak memory, so the parts that report one come first.
+    parts = (scale, wide, sampler, swaps, threads, default, mixed, selector, sachs)
+    for part in parts:
+        if part.__name__ in sys.argv or len(sys.argv) == 1:
+            part()
