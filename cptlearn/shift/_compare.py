@@ -12,7 +12,7 @@ from sklearn.utils import get_tags, indexable
 
 from .._parallel import run_tasks
 from .._random import RandomState, draw_seed, stream
-from .._tables import check_aligned, check_count, check_fraction, complete_rows, read_labels
+from .._tables import check_aligned, check_count, check_fraction, read_labels
 from ..conditional import seeded_clone
 from ._comparison import ModelComparison
 from ._density_ratio import DensityRatio
@@ -21,7 +21,7 @@ from ._evaluation import CrossValidation
 from ._folds import FoldWork, weight_parameter
 from ._ratio import fit_ratio, weigh
 from ._scorer import get_scorer
-from ._scores import default_scoring, find_score
+from ._scores import default_scoring, find_score, read_outcome
 from ._weights import unpack
 
 
@@ -61,8 +61,8 @@ def compare_models(
         Unlabelled rows from the target, from which the ratio is learned.
     ratio : callable, estimator or array-like, optional
         The target's density over the source's: a function of X, one weight per row, or a ratio
-        estimator, which is fitted here unless it is already and there is no `X_target`. The
-        default is `DensityRatio`.
+        estimator, by default `DensityRatio`. A known ratio does not use `X_target`, and a fitted
+        `DensityRatio` does not need it.
     cv : int, splitter or iterable, default=5
         A number means shuffled folds, stratified for classifiers, that keep `groups` together.
     scoring : str or callable, optional
@@ -109,8 +109,7 @@ def compare_models(
     named = _name_models(models, weighted_fit)
     estimators = [seeded_clone(model, seed) for model in named.values()]
     scoring = default_scoring(estimators) if scoring is None else scoring
-    labels = _labels(y)
-    score = find_score(scoring, labels)
+    score = find_score(scoring, read_outcome(y), estimators)
     scorer = None if score else get_scorer(scoring)
     X, y = indexable(X, y)
     rows = X if hasattr(X, "shape") else range(len(X))
@@ -162,23 +161,13 @@ def _name_models(models: Any, weighted_fit: bool) -> dict:
     return dict(models)
 
 
-def _labels(y: Any) -> np.ndarray | None:
-    if y is None:
-        return None
-    labels = np.asarray(y)
-    if labels.dtype.kind == "f":
-        complete_rows({"y": labels})
-    return labels[:, 0] if labels.shape[1:] == (1,) else labels
-
-
 def _weights(ratio: Any, X: Any, seed: int, X_target: Any, **groups: Any) -> Any:
     if ratio is None and X_target is None:
         raise ValueError(
             "Describe the target with X_target, a sample of its rows, or with a known ratio."
         )
     ratio = DensityRatio() if ratio is None else ratio
-    if hasattr(ratio, "fit") and (X_target is not None or not hasattr(ratio, "n_features_in_")):
-        ratio = fit_ratio(ratio, X, seed, X_target=X_target, **groups)
+    ratio = fit_ratio(ratio, X, seed, X_target=X_target, **groups)
     return weigh(ratio, X) if callable(getattr(ratio, "weights", ratio)) else ratio
 
 
@@ -202,7 +191,9 @@ def _split(
     refitted = not all(isinstance(model, FrozenEstimator) for model in models)
     units = positions if codes is None else codes
     for train, test in splits if refitted else ():
-        if np.isin(units[test], units[train], kind="table").any():
+        tested = np.zeros(len(units), bool)
+        tested[units[test]] = True
+        if tested[units[train]].any():
             raise ValueError(
                 "cv puts a row or a group in both the training and the test part of a split, "
                 "which flatters flexible models. Pass a number, or a splitter such as GroupKFold."

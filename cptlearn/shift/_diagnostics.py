@@ -10,7 +10,7 @@ from scipy import sparse
 from .._tables import Encoder, read_table
 from ..plotting import get_axes
 from ..results import Report, format_fields
-from ._ratio_error import RatioError, sum_by
+from ._ratio_error import RatioError
 from ._weights import unpack
 
 MIN_EFFECTIVE_SIZE = 20
@@ -47,7 +47,7 @@ class WeightDiagnostics(Report):
     shares: np.ndarray
     uncovered: float = 0.0
 
-    @property
+    @cached_property
     def effective_size(self) -> float:
         """Kish's effective sample size, (sum w)^2 / sum w^2."""
         return float(1 / (self.shares @ self.shares))
@@ -152,7 +152,7 @@ def require_usable(
     if isinstance(minimum, bool) or not isinstance(minimum, int | float) or not minimum >= 0:
         raise ValueError(f"min_effective_size must be a number of at least 0, not {minimum!r}.")
     diagnostics = diagnose(shares, error)
-    units = WeightDiagnostics(sum_by(shares[:, None], groups)[:, 0])
+    units = diagnostics if groups is None else WeightDiagnostics(np.bincount(groups, shares))
     # A small sample with even weights is small, not degenerate.
     needed = min(minimum, len(units.shares) / 2)
     size = (

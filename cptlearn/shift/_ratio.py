@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._tables import Table, check_aligned
@@ -14,12 +15,17 @@ from ._weights import Weights
 
 
 def fit_ratio(ratio: Any, X: Any, seed: int, **side_data: Any) -> Any:
-    """Fit a copy of a ratio estimator, with the side data it takes; pass anything else through."""
-    if not hasattr(ratio, "fit"):
+    """Fit a copy of a ratio estimator, with the side data it takes; pass anything else through.
+
+    A fitted ratio that could not be fitted again, for want of a target sample, is used as it is.
+    """
+    if not hasattr(ratio, "fit") or isinstance(ratio, FrozenEstimator):
         return ratio
-    ratio = seeded_clone(ratio, seed)
     taken = signature(ratio.fit).parameters
-    return ratio.fit(X, **{k: v for k, v in side_data.items() if v is not None and k in taken})
+    side_data = {k: v for k, v in side_data.items() if v is not None and k in taken}
+    if "X_target" in taken and "X_target" not in side_data and hasattr(ratio, "n_features_in_"):
+        return ratio
+    return seeded_clone(ratio, seed).fit(X, **side_data)
 
 
 def weigh(ratio: Any, X: Any) -> Any:

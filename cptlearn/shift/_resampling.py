@@ -45,7 +45,7 @@ class WeightedResamplingTest(MetaEstimatorMixin, BaseEstimator):
         `scipy.stats` gets each column as an argument. A tester is fitted on each resample.
     ratio : callable or estimator
         A function from the table to weights, or a ratio such as `DensityRatio`, which is cloned
-        and fitted.
+        and fitted. A `DensityRatio` that is fitted already needs no `X_target`.
     resample_size : int or {"auto", "sqrt", "heuristic", "bound"}, default="auto"
         The number of rows in a resample. ``"auto"`` is the largest whose worst-case bias is half
         a standard error, given the weights and the ratio's own error. ``"heuristic"`` grows it

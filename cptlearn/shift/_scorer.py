@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from .._tables import check_aligned
 from ._diagnostics import MIN_EFFECTIVE_SIZE, require_usable
 from ._ratio import weigh
-from ._scores import default_scoring
+from ._scores import default_scoring, find_score, read_outcome, row_terms
 from ._weights import unpack
 
 _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
@@ -84,6 +84,11 @@ class ShiftScorer:
             shares, _ = unpack(shares * unpack(sample_weight, "sample_weight")[0])
         require_usable(shares, None, self.min_effective_size)
         scoring = default_scoring([estimator]) if self.scoring is None else self.scoring
+        labels = read_outcome(y)
+        score = find_score(scoring, labels, [estimator])
+        if score and labels is not None:
+            terms = row_terms(score, estimator, X, labels)
+            return score.linearise(terms, shares, np.zeros(len(shares)))[0]
         return WeightedScore(get_scorer(scoring), estimator, X, y, len(shares))(shares)
 
     def get_metadata_routing(self) -> MetadataRequest:
@@ -174,4 +179,6 @@ class _Remembering:
 
 def select(data: Any, rows: np.ndarray) -> Any:
     """Take rows of anything that scikit-learn accepts, such as sparse matrices and texts."""
+    if type(data) is np.ndarray and data.flags.c_contiguous:
+        return data.take(rows, axis=0)  # Several times faster than indexing, for narrow rows.
     return None if data is None else _safe_indexing(data, rows)

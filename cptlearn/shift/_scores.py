@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier, is_regressor
 
 from .._tables import complete_rows
 
@@ -27,7 +28,7 @@ class MomentScore:
         with np.errstate(all="ignore"):
             gradient = self.combine(means[:, None] + 1j * np.diag(steps)).imag / steps
             # A root of zero, for a perfect model, has no gradient and needs none.
-            return float(self.combine(means)), terms @ np.nan_to_num(gradient)
+            return float(self.combine(means)), terms.dot(np.nan_to_num(gradient))
 
 
 class AreaUnderCurve:
@@ -59,7 +60,7 @@ class AreaUnderCurve:
 
 
 def _errors(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    return y - _predict(model, X, y)
+    return np.subtract(y, _predict(model, X, y), dtype=float, casting="unsafe")
 
 
 def _predict(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
@@ -132,20 +133,31 @@ SCORES: dict[str, MomentScore | AreaUnderCurve] = {
 
 def default_scoring(models: Sequence[Any]) -> str:
     """Name the score that scikit-learn's classifiers, or its regressors, use by default."""
-    from sklearn.base import is_classifier, is_regressor
-
     for kind, name in ((is_classifier, "accuracy"), (is_regressor, "r2")):
         if all(map(kind, models)):
             return name
     raise ValueError("The models are not all classifiers or all regressors, so name a scoring.")
 
 
-def find_score(scoring: Any, y: np.ndarray | None) -> MomentScore | AreaUnderCurve | None:
-    """Give the per-row form of a named score on one output, if it has one."""
+def find_score(
+    scoring: Any, y: np.ndarray | None, models: Sequence[Any]
+) -> MomentScore | AreaUnderCurve | None:
+    """Give the per-row form of a named score, if it has one that suits y and the models."""
     score = SCORES.get(scoring) if isinstance(scoring, str) else None
     if score is None or y is None or y.ndim > 1 or (score.binary and len(np.unique(y)) != 2):
         return None
-    return score
+    for_numbers = scoring == "r2" or scoring.endswith("_error")
+    return score if all(map(is_regressor if for_numbers else is_classifier, models)) else None
+
+
+def read_outcome(y: Any) -> np.ndarray | None:
+    """Give y as an array, of one dimension if it is one column."""
+    if y is None:
+        return None
+    labels = np.asarray(y)
+    if labels.dtype.kind == "f":
+        complete_rows({"y": labels})
+    return labels[:, 0] if labels.shape[1:] == (1,) else labels
 
 
 def row_terms(score: MomentScore | AreaUnderCurve, model: Any, X: Any, y: np.ndarray) -> np.ndarray:

@@ -29,8 +29,11 @@ class Histogram(Distribution):
 
     def log_density(self, x: Any) -> np.ndarray:
         heights = self.masses / np.diff(self.edges) if self.points is None else self.masses
+        cells = np.searchsorted(self.edges, x, side="right")
+        if self.points is not None:
+            cells = np.where(np.isin(x, self.points), cells, 0)
         with np.errstate(divide="ignore"):
-            return np.log(np.r_[0, heights, 0])[np.searchsorted(self.edges, x, side="right")]
+            return np.log(np.r_[0, heights, 0])[cells]
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         cells = rng.choice(len(self.masses), (1, len(self), size), p=self.masses)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn.frozen import FrozenEstimator
 
 from .._tables import read_table, take_rows
 from ..conditional import seeded_clone
@@ -13,7 +14,8 @@ def apply_test(test: Any, X: Any, y: Any, rows: np.ndarray, seed: int) -> tuple[
     """Give the p-value on `rows`, and the statistic if the test reports a single one."""
     data = [take_rows(part, rows) for part in (X, y) if part is not None]
     if hasattr(test, "test"):
-        result = seeded_clone(test, seed).fit(data[0]).test(*data)
+        frozen = isinstance(test, FrozenEstimator)
+        result = (test if frozen else seeded_clone(test, seed).fit(data[0])).test(*data)
     elif not callable(test):
         raise ValueError(f"target_test must be a function or a tester, not {test!r}.")
     elif _is_from_scipy(test):
@@ -26,13 +28,21 @@ def apply_test(test: Any, X: Any, y: Any, rows: np.ndarray, seed: int) -> tuple[
         raise ValueError(
             f"The test must return one p-value, or a result with one as pvalue, not {result!r}."
         )
+    if np.isnan(pvalue.item()) and _has_constant_column(data):
+        return 1.0, np.nan
     if not 0 <= pvalue.item() <= 1:
         raise ValueError(
-            f"The test gave the p-value {pvalue.item()} on a resample of {len(rows)} rows. If it "
-            "is NaN, drop rows with gaps, or have the test return 1 when a column is constant."
+            f"The test gave the p-value {pvalue.item()} on a resample of {len(rows)} rows, but "
+            "it must be from 0 to 1. If the table has gaps, drop or fill those rows."
         )
     statistic = np.asarray(getattr(result, "statistic", np.nan))
     return pvalue.item(), statistic.item() if statistic.size == 1 else np.nan
+
+
+def _has_constant_column(data: list) -> bool:
+    """Whether a NaN from the test means that there is nothing to test, rather than a gap."""
+    values = np.hstack([read_table(part).values for part in data])
+    return bool(np.isfinite(values).all() and not np.ptp(values, axis=0).all())
 
 
 def _is_from_scipy(test: Any) -> bool:

@@ -272,6 +272,7 @@ def test_training_with_the_weights(routing):
         ({"y": np.r_[np.nan, DATA.y[1:]]}, "y has NaN"),
         ({"y": np.ones(400), "scoring": "r2"}, "y is constant"),
         ({"scoring": "mse"}, "neg_mean_squared_error"),
+        ({"scoring": "accuracy"}, "continuous"),
         ({"scoring": [MSE]}, "one score"),
         ({"scoring": lambda model, X, y: np.nan}, "is nan on a fold"),
         ({"models": Ridge()}, "dict or a list"),

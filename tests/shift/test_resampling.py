@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 from scipy import stats
 from sklearn import config_context
+from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import StandardScaler
 
 from benchmarks.shift_designs import DESIGNS, slope_test
@@ -214,3 +215,15 @@ def test_report_and_plot():
     result = run()
     assert f"5 of {result.resample_size} rows" in repr(result)
     np.testing.assert_array_equal(result.plot().lines[0].get_ydata(), np.sort(result.pvalues))
+
+
+def test_fitted_and_frozen_parts_are_used_as_they_are():
+    ratio = DensityRatio(random_state=0).fit(X, X_target=X[:500] + 0.5)
+    assert run(ratio=ratio).pvalue == run(ratio=FrozenEstimator(ratio)).pvalue
+    tester = FrozenEstimator(ConditionalPermutationTest(n_resamples=99, random_state=0).fit(X))
+    assert run(y=X.sum(axis=1), test=tester, n_resamples=1).pvalue <= 0.02
+
+
+@pytest.mark.filterwarnings("ignore:An input array is constant")
+def test_a_constant_column_gives_a_pvalue_of_one():
+    assert run(X * [1, 0], test=stats.pearsonr).pvalue == 1
