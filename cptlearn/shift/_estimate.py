@@ -122,7 +122,13 @@ def estimate_means(
             correction, influence, residuals = error.propagate(shares, centred, groups)
         if doubly_robust:
             means, centred = means + correction, residuals
-    return Estimates(origin + means, influence, unseen, _pull(diagnostics, centred))
+    pull = _pull(diagnostics, centred)
+    return Estimates(origin + means, influence, unseen, pull, max_dof=ratio_dof(error))
+
+
+def ratio_dof(error: RatioError | None) -> float:
+    """Give the degrees of freedom that the smaller of a ratio's samples allows."""
+    return np.inf if error is None else max(2.0, 1 / error.reference.noise - 1)
 
 
 def _pull(diagnostics: WeightDiagnostics, centred: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._tables import check_memory
 from ._diagnostics import WeightDiagnostics
-from ._estimate import Estimates, estimate_means
+from ._estimate import Estimates, estimate_means, ratio_dof
 from ._folds import FoldWork
 from ._ratio_error import RatioError, multipliers, sum_by
 
@@ -123,7 +123,7 @@ class CrossValidation:
             pull=np.zeros(k),
             # The replicates are twice as skewed as the estimate is.
             skewness_factor=np.sqrt(n_resamples) / 2,
-            max_dof=max(2.0, 1 / (units**2).sum() - 1),
+            max_dof=min(max(2.0, 1 / (units**2).sum() - 1), ratio_dof(self.error)),
         )
         refitted = refitted & (len(self.splits) > 1)
         inflation = np.where(refitted[:, None] | refitted, MAX_INFLATION, 1.0)

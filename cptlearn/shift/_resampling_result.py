@@ -54,5 +54,6 @@ class ResamplingResult(Report):
         ax.semilogy(ranks, ranks / (count + 1), color="0.5", linestyle=":", label="uniform")
         ax.axhline(max(self.pvalue, 1e-300), color="C1", label=f"merged, {self.pvalue:.2g}")
         ax.set(xlabel="rank of the resample", ylabel="p-value")
-        ax.legend(loc="lower right")
+        ax.locator_params(axis="x", integer=True)
+        ax.legend()
         return ax

@@ -4,9 +4,11 @@ import polars as pl
 import pytest
 from scipy import stats
 from scipy.special import expit
+from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
@@ -329,3 +331,18 @@ def test_generated_tables_give_a_result_or_a_clear_error(seed):
             assert 1e-4 < weighted_mean_test(values, weights()).pvalue <= 1
         except ValueError as error:
             assert "effective sample size" in str(error) or "'c0'" in str(error)
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_ratios_can_be_tuned_by_a_search(routing):
+    X, target = np.random.default_rng(0).normal(size=(2, 600, 2))
+    target = target[:500] + np.array([0, 0.8])
+
+    def balance(ratio, rows, y=None):
+        return -abs(np.average(rows[:, 1], weights=ratio.weights(rows)) - 0.8)
+
+    with config_context(enable_metadata_routing=routing):
+        search = GridSearchCV(
+            DensityRatio(random_state=0), {"features": [[0], [1]]}, scoring=balance, cv=2
+        )
+        assert search.fit(X, X_target=target).best_params_ == {"features": [1]}
