@@ -159,7 +159,17 @@ class Projection:
         return self.targets - (self.targets - scaled).clip(2 * low - high, 2 * high - low)
 
     def held_out_residuals(self, rng: np.random.Generator) -> np.ndarray:
-        """Give each row's residual from the fit without it, or without its group's fold."""
+        """Give each row's residual from the fit without it, or without its group's fold.
+
+        A row stays in its stratum's intercept. That mean is the same for every permutation within
+        the stratum, whereas one that left the row out would tell where each value came from.
+        """
+        residuals = self._held_out(rng)
+        if self.design.strata is None:
+            return residuals
+        return self.design.centre(residuals * (1 - self._own_share)[:, None])
+
+    def _held_out(self, rng: np.random.Generator) -> np.ndarray:
         if self.groups is None or self.group_sums is None:
             return self._left_out(self.residuals, self.leverage)
         blocks = list(self._blocks)
@@ -180,11 +190,3 @@ class Projection:
             inner = np.diag(signs + 1e-4) - part.T @ part
             residuals[rows] += part @ np.linalg.solve(inner, part.T @ residuals[rows])
         return residuals
-
-    def keep_own_stratum(self, held_out: np.ndarray) -> np.ndarray:
-        """Put each row back into its stratum's intercept.
-
-        A stratum's mean is the same for every permutation within it, whereas a mean that leaves
-        one row out would tell the sampler where each value came from.
-        """
-        return self.design.centre(held_out * (1 - self._own_share)[:, None])

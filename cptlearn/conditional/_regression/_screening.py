@@ -10,7 +10,7 @@ from scipy import sparse
 
 from ._design import Design
 from ._projection import EXACT_FIT, Projection, log_evidence
-from ._terms import Atoms, Cells, Product, Spline, Step, Surface, Term
+from ._terms import Additive, Atoms, Cells, Pairs, Product, Spline, Step, Surface, Term
 
 # A term, and the log of the number of rivals it was picked from.
 Proposal = tuple[Term, float]
@@ -49,20 +49,24 @@ class _Bins:
         self._scale = 1 / np.sqrt(np.maximum(counts, 1))
         self.bins = bins if p <= _FEW_COLUMNS else None
 
-    def scores(self, residuals: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Give each column's evidence of a curve, and the number of waves that shows it best."""
+    def power(self, residuals: np.ndarray) -> np.ndarray:
+        """Give the residuals' squared score on each wave of each column."""
         sums = (self._sums @ residuals).T * self._scale
-        return _wave_evidence(sums.reshape(len(sums), -1, self.n_bins))
+        return _wave_power(sums.reshape(len(sums), -1, self.n_bins))
 
 
 def _n_bins(n_rows: int, n_columns: int) -> int:
     return 2 ** min(max(round(math.log2(n_rows / 8)), 2), 6 if n_columns <= 60 else 4)
 
 
-def _wave_evidence(sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Score standardised bin sums, of shape (n_targets, n_columns, n_bins), on nested waves."""
-    n_targets, _, n_bins = sums.shape
-    power = ((sums @ _waves(n_bins)) ** 2).sum(axis=0)
+def _wave_power(sums: np.ndarray) -> np.ndarray:
+    """Turn standardised bin sums, of shape (n_targets, n_columns, n_bins), into squared scores."""
+    return ((sums @ _waves(sums.shape[2])) ** 2).sum(axis=0)
+
+
+def _wave_evidence(power: np.ndarray, n_targets: int) -> tuple[np.ndarray, np.ndarray]:
+    """Give each column's evidence of a curve, and the number of waves that shows it best."""
+    n_bins = power.shape[1] + 1
     sizes = np.minimum(2 ** np.arange(1, n_bins.bit_length()), n_bins - 1)
     # The linear term has already taken up the slowest wave.
     evidence = log_evidence(power.cumsum(axis=1)[:, sizes - 1], (sizes - 1) * n_targets)
@@ -82,6 +86,7 @@ class Screen:
     def __init__(self, fit: Projection, atoms: Atoms, rng: np.random.Generator) -> None:
         self.fit, self.atoms, self.rng, self.design = fit, atoms, rng, fit.design
         self.graded = self.design.shared("graded", lambda: _graded(self.design))
+        self.graded_in_view = tuple(self.graded[self.design.usable[self.graded]].tolist())
         self.few = int(self.design.usable.sum()) <= _FEW_COLUMNS
         # The most columns in one term, which keeps a long table's terms within some 300 MB.
         self.widest = int(np.clip(4e7 // len(fit), 20, 400))
@@ -97,11 +102,23 @@ class Screen:
         if not in_view.any():
             return
         bins = self.design.shared("bins", lambda: _Bins(self.design.matrix[:, self.graded]))
-        evidence, sizes = bins.scores(self.residuals)
+        power = bins.power(self.residuals)
+        evidence, sizes = _wave_evidence(power, self.residuals.shape[1])
+        # Curves that are too slight one by one may still add up.
+        for per_atom in (1, 3, 6):
+            freedom = per_atom * len(self.graded_in_view)
+            total = power[in_view, 1 : per_atom + 1].sum()
+            if len(self.graded_in_view) > 2 and self._is_promising(total, freedom):
+                yield Additive(self.graded_in_view, per_atom), 0.5
         cost = float(np.log(in_view.sum()))
         for rank, k in enumerate(np.argsort(np.where(in_view, -evidence, np.inf))[:6]):
             if in_view[k] and evidence[k] > (0.5 if self.few and rank < 2 else cost + 2):
                 yield from self._shapes(int(self.graded[k]), int(sizes[k]), cost)
+
+    def _is_promising(self, total: float, freedom: int) -> bool:
+        """Whether a sum of squared scores calls for a trial of all their columns together."""
+        affordable = freedom <= min(len(self.fit) / 3, max(self.widest, 4e7 // len(self.fit)))
+        return affordable and log_evidence(total, freedom * self.residuals.shape[1]) > 1
 
     def curve_evidence(self, column: np.ndarray) -> tuple[float, int]:
         """Give the evidence of a curve in any one column, and the waves that show it best."""
@@ -109,7 +126,7 @@ class Screen:
         bins = _rank_bins(column, n_bins)
         sums = np.array([np.bincount(bins, r, n_bins) for r in self.residuals.T])
         sums /= np.sqrt(np.maximum(np.bincount(bins, minlength=n_bins), 1))
-        evidence, sizes = _wave_evidence(sums[:, None])
+        evidence, sizes = _wave_evidence(_wave_power(sums[:, None]), len(sums))
         return float(evidence[0]), int(sizes[0])
 
     def curves_in(self, atom: int, cost: float = 1.0) -> Iterator[Proposal]:
@@ -148,6 +165,11 @@ class Screen:
         ids, usable = columns, self.design.usable[columns]
         scores = sum(((matrix.T * r) @ matrix) ** 2 for r in self.residuals.T) * norms
         scores[~usable] = scores[:, ~usable] = 0
+        count = int(usable.sum())
+        if count > 2 and self._is_promising(
+            scores.sum() - scores.trace(), count * (count - 1) // 2
+        ):
+            yield Pairs(tuple(ids[usable].tolist())), 0.5
         yield from self._best_factors(scores, ids)
         yield from self._best_products(scores, ids, ids, max(1, usable.sum() ** 2 / 2))
         if shapes:

@@ -12,7 +12,7 @@ from ._linear import choose_linear
 from ._projection import EXACT_FIT, Projection, Trial
 from ._pursuit import curved_direction, fitted_direction, refine
 from ._screening import Proposal, Screen
-from ._terms import Atoms, Index, Surface, Term, Trees
+from ._terms import Additive, Atoms, Index, Pairs, Surface, Term, Trees
 
 COMPLEXITIES = ("linear", "smooth", "trees")
 
@@ -116,10 +116,7 @@ class Regression:
 
     def held_out(self, rng: np.random.Generator) -> np.ndarray:
         """Predict each fitted row from the others, in the targets' units."""
-        residuals = self.fit.held_out_residuals(rng)
-        if self.fit.design.strata is not None:
-            residuals = self.fit.keep_own_stratum(residuals)
-        return self.centre + self.scale * (self.fit.targets - residuals)
+        return self.centre + self.scale * (self.fit.targets - self.fit.held_out_residuals(rng))
 
     def release(self) -> None:
         """Solve for the coefficients that `predict` needs, and let go of the training rows."""
@@ -293,22 +290,35 @@ class _Search:
             return False
         self.shapes.append(self.regression.keep(term, columns, trial))
         if trial.evidence > needed + _STRONG:
-            self.strong.append(self.regression.kept[-1].sources)
+            sources = self.regression.kept[-1].sources
+            self.strong.append(frozenset() if isinstance(term, Additive) else sources)
             self.surfaced |= isinstance(term, Surface)
         return True
 
     def undersmooth(self) -> None:
-        """After a truth that took several joint terms, add a surface without asking for evidence.
+        """Add terms without asking for evidence, where the rows can spare them.
 
-        What such a fit misses is too diffuse to detect, yet large enough to bias a test.
+        What a fit misses can be too diffuse to detect, yet large enough to bias a test: a slight
+        curve in every column, or the remains of a truth that took several joint terms.
         """
-        if self.exact or not self.rough:
+        if self.exact:
             return
+        graded, curved = self.screen.graded_in_view, bool(self.regression.nonlinear)
+        wavy = self.n_strong > 1 or frozenset() in self.strong
+        spare = 0 if self.fit.design.screen else min(len(self.fit) // 10, self.screen.widest)
+        if 0 < len(graded) <= spare:
+            self._force(Additive(graded, min(spare // len(graded), 4 if wavy else 1)))
+        if curved and 0 < len(graded) * (len(graded) - 1) // 2 <= min(spare, 100):
+            self._force(Pairs(graded))
         size = int(min(len(self.fit) / 4, self.screen.widest, self.largest - self.fit.size))
-        term = self.screen.surface(tuple(self._involved()), size)
-        if term is not None:
-            columns = term.columns(self.atoms)
-            self.regression.keep(term, columns, self.fit.trial(columns))
+        if self.rough and (term := self.screen.surface(tuple(self._involved()), size)):
+            self._force(term)
+
+    def _force(self, term: Term) -> None:
+        columns = term.columns(self.atoms)
+        trial = self.fit.trial(columns)
+        if trial.freedom and self.fit.size + trial.freedom <= self.largest:
+            self.regression.keep(term, columns, trial)
 
     @property
     def rough(self) -> bool:

@@ -83,6 +83,36 @@ class Product(Term):
 
 
 @dataclass
+class Additive(Term):
+    """The square of each of many atoms, and then a few waves in each."""
+
+    inputs: tuple[int, ...]
+    per_atom: int
+    label = "curves"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        values = atoms.stack(self.inputs).T
+        parts = [values**2]
+        if self.per_atom > 1:
+            phases = np.pi / 2 * (np.tanh(values / 2) + 1)
+            parts += [np.cos(k * phases) for k in range(2, self.per_atom + 1)]
+        return np.concatenate(parts).T
+
+
+@dataclass
+class Pairs(Term):
+    """The product of every two of many atoms."""
+
+    inputs: tuple[int, ...]
+    label = "products"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        values = atoms.stack(self.inputs).T
+        first, second = np.triu_indices(len(values), 1)
+        return (values[first] * values[second]).T
+
+
+@dataclass
 class Step(Term):
     """A jump."""
 
