@@ -1,5 +1,6 @@
 """Where each row stands in time, so that lags never span a gap or two series."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,6 +9,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._tables import check_aligned, check_memory, read_labels, read_numbers
+
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,8 @@ def _index_times(tables: dict, rows: np.ndarray, within: np.ndarray, grouped: bo
             level for level in map(index.get_level_values, range(index.nlevels)) if _dated(level)
         ]
         index = dated[0] if dated else index.get_level_values(-1)
+    if len(index) and _ISO_DATE.match(str(index[0])) and index.inferred_type == "string":
+        return nw.dependencies.get_pandas().to_datetime(index, format="ISO8601", utc=True)
     if _dated(index):
         return index
     if index.dtype.kind not in "iu":

@@ -11,6 +11,7 @@ from ._projection import (
     orthonormalize,
     partial_out,
     require_full_rank,
+    require_room,
 )
 from ._results import IVTest
 
@@ -36,6 +37,9 @@ class GMM:
         self.classical = isinstance(dependence, Classical)
         self.efficient = weights == "efficient" and not self.classical
         self.n_rows, n_effects = len(equation.y), len(equation.X.names)
+        blocks = equation.X, equation.nuisance, equation.instruments, equation.controls
+        width = sum(len(block.names) for block in blocks)
+        require_room(self.n_rows, width)
         controls, to_controls = orthonormalize(equation.controls.values)
         self.n_free = self.n_rows - equation.n_absorbed - len(controls)
         _require_enough(equation, self.n_free)

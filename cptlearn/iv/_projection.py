@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._tables import check_memory
+
 # A variable with less than this share of its spread left is taken to have none.
 NEGLIGIBLE = 1e-6
 
@@ -92,6 +94,15 @@ def nested_residuals(gram: np.ndarray, n_targets: int) -> np.ndarray:
     return left[:, : len(gram) - n_targets + 1]
 
 
+def require_room(n_rows: int, n_columns: int) -> None:
+    """Refuse an equation whose working copies and Gram matrices would not fit in memory."""
+    check_memory(
+        8 * n_columns * (3 * n_rows + 4 * n_columns),
+        f"An equation with {n_columns:,} columns and {n_rows:,} rows",
+        "Use fewer columns, categories or lags.",
+    )
+
+
 def require_full_rank(values: np.ndarray, names: list[str], role: str) -> None:
     """Name the first variable that adds nothing to the controls and to those before it."""
     gram = values @ values.T
@@ -99,8 +110,8 @@ def require_full_rank(values: np.ndarray, names: list[str], role: str) -> None:
     if not scale.all():
         raise ValueError(
             f"The rank condition fails: {role} {names[scale.argmin()]} is constant, or collinear "
-            "with the controls, so it has no variation of its own. Drop it, or the controls that "
-            "determine it."
+            "with the controls (which in time series include lags, trend and cycles), so it has no "
+            "variation of its own. Drop it, or the controls that determine it."
         )
     spread, axes = np.linalg.eigh(gram / np.outer(scale, scale))
     if spread[0] <= NEGLIGIBLE**2:

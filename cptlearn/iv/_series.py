@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._tables import check_memory
 from ._clock import Clock
 from ._inputs import Inputs
-from ._projection import Block, Equation, centre, find_copies, require_outcome_absent
+from ._projection import Block, Equation, centre, find_copies, require_outcome_absent, require_room
 from ._seasons import Seasons
 
 ROLES = ("y", "X", "nuisance", "instruments", "given")
@@ -63,11 +62,7 @@ class Series:
                 "do not count."
             )
         width = sum(len(block.names) * len(lags) for role in terms for block, lags in role)
-        check_memory(
-            8 * width * (3 * len(rows) + 4 * width),
-            f"{width:,} lagged columns of {len(rows):,} rows",
-            "Use a lower order, or fewer columns.",
-        )
+        require_room(len(rows), width)
         values = np.vstack(
             [self.clock.lags(block.values, lags, rows) for role in terms for block, lags in role]
         )

@@ -69,9 +69,15 @@ class TimeSeriesIV(BaseIV):
     order_, instrument_lag_ : int
     periods_ : tuple of float
     trend_ : int or None
-        The settings used.
-    first_stage_, overidentification_, weak_, bandwidth_, n_samples_, n_omitted_
+        The settings used. Whole periods are merged into their least common multiple.
+    first_stage_ : IVTest
+    overidentification_ : IVTest or None
+    bandwidth_ : int or None
+    n_samples_, n_omitted_ : int
         As in `IVRegression`.
+    weak_ : bool
+        Whether the instruments are too weak to identify the effect. It is false if only nuisance
+        IV's first stage is weak, and conditional IV then carries the intervals.
 
     References
     ----------
@@ -270,6 +276,16 @@ class TimeSeriesIV(BaseIV):
         """Give the R^2 of `predict` for the outcome `effect_lag` steps later.
 
         Confounding improves prediction, so this cannot tell which estimate is the causal one.
+
+        Parameters
+        ----------
+        X, y
+            An observed series, as in `fit`.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        float
         """
         from sklearn.metrics import r2_score
 

@@ -15,6 +15,7 @@ answers to forecasts of wind, and demand may shift between hours, so read them a
 """
 
 import argparse
+import csv
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -26,15 +27,16 @@ COLUMNS = ["load_mw", "wind_mw", "solar_mw", "price_eur_mwh"]
 
 
 def read_hours(path):
-    table = pd.read_csv(path)
-    if missing := [name for name in ["utc_timestamp", *COLUMNS] if name not in table]:
-        raise SystemExit(f"{path} lacks {missing}. Its first line must name them, between commas.")
-    table = table.dropna(how="all")
     try:
-        times = pd.to_datetime(table.utc_timestamp, format="ISO8601", utc=True)
+        table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig")
+        table = table.rename(columns=lambda name: name.strip().lower()).dropna(how="all")
+        times = pd.to_datetime(table["utc_timestamp"], format="ISO8601", utc=True)
         hours = table[COLUMNS].apply(pd.to_numeric).set_index(times).sort_index()
-    except ValueError as error:
-        raise SystemExit(f"{path} needs ISO 8601 times and plain numbers: {error}") from error
+    except (KeyError, ValueError, csv.Error) as error:
+        raise SystemExit(
+            f"{path} must start with a line that names utc_timestamp and {COLUMNS}, over ISO 8601 "
+            f"times and plain numbers. Reading it gave {error!r}"
+        ) from error
     return hours.loc["2017-11":]
 
 

@@ -112,6 +112,13 @@ def test_omitted_rows_are_gaps_and_polars_dates_are_times(series):
     assert_allclose(found.conf_int(), expected.conf_int())
 
 
+def test_an_index_of_unparsed_dates_shows_its_gaps(series):
+    rows = np.delete(np.arange(1000), 400)
+    data = take(series, rows)
+    data["X"] = pd.DataFrame(data["X"], pd.date_range("2020", periods=1000).astype(str)[rows])
+    assert "1 gap(s)" in repr(TimeSeriesIV().fit(**data).summary())
+
+
 def test_business_days_have_no_gaps(series):
     X = pd.DataFrame(series["X"], pd.bdate_range("2020-01-01", periods=1000))
     assert_allclose(
