@@ -80,12 +80,14 @@ def _find_periods(values: np.ndarray, clock: Clock) -> Seasons:
         period = sharpest_line(residuals, clock)
         if period is None or period in found[-1].periods:
             break
-        found.append(found[-1].with_period(period, length))
+        seasons = found[-1].with_period(period, length)
+        slips = () if period in seasons.waves else (period,)
+        found.append(replace(seasons, slips=seasons.slips + slips))
     if len(found) == 1:
         return found[0]
     # Dependence on a distant lag makes peaks too. Taking those out would bias the estimate, so
     # only the lines that improve on a long autoregression are kept.
-    costs = np.array([_cost(values, clock, seasons) + 14 * j for j, seasons in enumerate(found)])
+    costs = np.array([_cost(values, clock, s) + 14 * j for j, s in enumerate(found)])
     return found[costs.argmin(axis=0).max()]
 
 

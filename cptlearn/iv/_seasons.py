@@ -21,6 +21,8 @@ class Seasons:
         A length at each phase of which a mean is fitted: a cycle of any shape.
     waves : tuple
         The periods of sine waves, for the cycles that `cycle` does not hold.
+    slips : tuple
+        Whole periods that were only estimated, and so may slip slowly against the true ones.
     jumps : tuple
         The series, and the time in it, at which a new level begins.
     """
@@ -28,6 +30,7 @@ class Seasons:
     degree: int | None = 0
     cycle: int = 1
     waves: tuple[float, ...] = ()
+    slips: tuple[float, ...] = ()
     jumps: tuple[tuple[int, int], ...] = ()
 
     @property
@@ -85,8 +88,8 @@ class Seasons:
         terms = [ticks[None] >= time for label, time in self.jumps if label == series]
         if self.degree:
             terms.append(polynomials(ticks, self.degree))
-        if self.waves:
-            angles = np.outer(2 * np.pi / np.array(self.waves), ticks)
+        if self.waves or self.slips:
+            angles = np.outer(2 * np.pi / np.array(self.waves + self.slips), ticks)
             waves = np.vstack([np.sin(angles), np.cos(angles)])
             # A wave times the time absorbs a small error in its period.
             terms += [waves, waves * polynomials(ticks, 1)]
