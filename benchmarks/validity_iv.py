@@ -140,7 +140,7 @@ SERIES = {
     "a control with a lagged effect": control,
     "5% of rows missing": gaps,
     "10 series of 100": partial(panel, n_series=10, length=100),
-    "50 series of 20": partial(panel, n_series=50, length=20),
+    "100 series of 10": partial(panel, n_series=100, length=10),
     "random matrices": random_matrix,
     "100 rows": with_transition(transition(), n=100),
 }
