@@ -8,6 +8,9 @@ from scipy.special import expit
 
 from cptlearn.datasets import CONFOUNDERS, make_confounded
 
+# Enough copies for the 0.5% level; a run that stops early could not have rejected at 5%.
+QUICK = {"n_resamples": 199, "max_exceedances": 11}
+
 
 def confounded(rng, confounder, n=500, effect=0.0):
     x, y, z = make_confounded(n, confounder=confounder, effect=effect, random_state=rng)
@@ -134,6 +137,7 @@ HARD = {
     "oblique step": partial(_shared, g=lambda z: 2.0 * (z[:, 0] + z[:, 1] > 0)),
     "exponential": partial(_shared, g=lambda z: np.exp(z[:, 0])),
     "maximum of five": partial(_shared, g=lambda z: 2 * z.max(axis=1)),
+    "slight curves in 20 columns": partial(_shared, g=lambda z: 0.1 * (z**2).sum(axis=1), p=20),
     "product of sines": partial(_shared, g=lambda z: 2 * np.sin(2 * z[:, :2]).prod(axis=1)),
 }
 

@@ -7,6 +7,12 @@ import numpy as np
 import pandas as pd
 
 DRUGS = ("APV", "ATV", "IDV", "LPV", "NFV", "RTV", "SQV")
+# Berrett et al. (2020), for the user type, the date and the weekday.
+BIKESHARE = {
+    "statistic": (0.17701503, 0.01780516, 0.0230068),
+    "permutation": (0.0010, 0.1146, 0.1980),
+    "randomization": (0.0010, 0.1293, 0.2063),
+}
 
 
 def read(name):

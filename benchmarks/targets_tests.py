@@ -172,7 +172,7 @@ def mixed():
     test = partial(cpt.conditional_permutation_test, n_resamples=999, random_state=0)
     small, large = (seconds(partial(test, *mixed_table(n)), 3) for n in (10**4, 10**5))
     print(
-        f"50 mixed columns, 10,000 and 100,000 rows: {show(small)}, {show(large)}; {large / small:.1f}x"
+        f"50 mixed columns, 10k and 100k rows: {show(small)}, {show(large)}; {large / small:.1f}x"
     )
 
 

@@ -28,7 +28,7 @@ class AutoConditional(ConditionalModel):
     categorical_features : column labels or positions, optional
         Numeric columns of Z that hold categories.
     random_state : int, RandomState or Generator, optional
-        The seed for folds, landmarks and trees.
+        The seed for folds and trees.
 
     Attributes
     ----------

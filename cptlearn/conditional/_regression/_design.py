@@ -27,7 +27,8 @@ class Design:
     """
 
     def __init__(self, table: Table, strata: np.ndarray | None = None, screen: bool = False):
-        self.whole, self.strata, self.screen = table, strata, screen
+        self.whole, self.screen = table, screen
+        self.strata = None if strata is None else np.unique(strata, return_inverse=True)[1]
         self.columns = np.arange(table.shape[1])
         self.omitted: list[int] = []
         self._usable: np.ndarray | None = None

@@ -83,8 +83,8 @@ def _graded(design: Design) -> np.ndarray:
 class Screen:
     """Proposes terms for the current residuals of a fit."""
 
-    def __init__(self, fit: Projection, atoms: Atoms, rng: np.random.Generator) -> None:
-        self.fit, self.atoms, self.rng, self.design = fit, atoms, rng, fit.design
+    def __init__(self, fit: Projection, atoms: Atoms) -> None:
+        self.fit, self.atoms, self.design = fit, atoms, fit.design
         self.graded = self.design.shared("graded", lambda: _graded(self.design))
         self.graded_in_view = tuple(self.graded[self.design.usable[self.graded]].tolist())
         self.few = int(self.design.usable.sum()) <= _FEW_COLUMNS
@@ -254,9 +254,10 @@ class Screen:
         """Give a joint function of a few columns: one value for each cell, or `size` bumps."""
         if not 2 <= len(inputs) <= _FEW_COLUMNS or size < 5:
             return None
-        rows = self.atoms.stack(inputs)[self.rng.permutation(len(self.fit))[:1000]]
-        first = np.unique(rows @ np.sqrt(np.arange(2, len(inputs) + 2) + 0.1), True)[1]
-        distinct = rows[np.sort(first)]
+        # Sorting by a scramble of their values picks the same landmarks in any row order.
+        rows = self.atoms.stack(inputs)
+        scramble = np.sin(1e3 * (rows @ np.sqrt(np.arange(2, len(inputs) + 2) + 0.1)))
+        distinct = rows[np.unique(scramble.round(12), return_index=True)[1][:1000]]
         if len(distinct) <= min(200, self.widest, len(self.fit) / 4):
             return Cells(inputs, distinct)
         # About one and a half spacings between landmarks, however many dimensions.

@@ -176,7 +176,7 @@ class _Search:
     ) -> None:
         self.regression, self.fit, self.atoms = regression, regression.fit, regression.atoms
         self.rng, self.validate, self.sparse = rng, validate, sparse
-        self.screen = Screen(self.fit, self.atoms, rng)
+        self.screen = Screen(self.fit, self.atoms)
         self.margin = 4.0 if sparse else 1.0 if self.screen.few else 2.0
         # Strata use up rows, but only the terms' share of the rest inflates the residuals.
         spare = len(self.fit) - self.fit.size
