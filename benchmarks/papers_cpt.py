@@ -24,7 +24,7 @@ MISSPECIFIED = {
 
 
 def _rates(runs, draw):
-    """Give each test's rejection rate, where `draw` gives x, y and the mean that the test assumes."""
+    """Give each test's rejection rate; `draw` gives x, y and the mean that the test assumes."""
     hits = np.zeros(2)
     for k in range(runs):
         rng = np.random.default_rng(k)

@@ -12,9 +12,8 @@ from .targets_tests import in_new_process
 
 def start_up():
     for code in ("import cptlearn", "import numba, sklearn.pipeline, sklearn.linear_model"):
-        print(
-            f"{code}: {show(seconds(partial(subprocess.check_call, [sys.executable, '-c', code]), 4))}"
-        )
+        duration = seconds(partial(subprocess.check_call, [sys.executable, "-c", code]), 4)
+        print(f"{code}: {show(duration)}")
     with tempfile.TemporaryDirectory() as cache:
         for label in ("First default test ever", "First default test of a later process"):
             call = "partial(cpt.conditional_permutation_test, *make_confounded(random_state=0))"

@@ -10,7 +10,7 @@ from ..distributions import Distribution, Gaussian
 from ._base import ConditionalModel, numbers_of
 from ._regression import Design
 
-_CHUNK_VALUES = 2**17
+_CHUNK_VALUES = 2**15
 _CANDIDATES = 2.0 ** np.arange(-6, 2.1, 0.5)
 
 
@@ -112,8 +112,8 @@ class KernelGaussian(ConditionalModel):
             cells = np.unique(cells * len(values) + codes, return_inverse=True)[1]
         order = np.argsort(cells, kind="stable")
         for members in np.split(order, np.bincount(cells).cumsum()[:-1]):
-            split = np.searchsorted(members, n)
-            step = max(1, _CHUNK_VALUES // max(split, 1))
+            split = int(np.searchsorted(members, n))
+            step = max(16, _CHUNK_VALUES // max(split, 1))
             for start in range(split, len(members) if split else 0, step):
                 yield members[start : start + step] - n, members[:split]
 
@@ -123,16 +123,7 @@ class KernelGaussian(ConditionalModel):
         """Give each query's total weight, mean and variance, without its own group if given."""
         moments = np.zeros((3, len(queries)))
         for rows, train in self._blocks(queries):
-            weights = np.zeros((len(rows), len(train)))
-            for j, width, period in zip(self._smooth, bandwidth, self._periods, strict=True):
-                gaps = np.subtract.outer(queries[rows, j], self._z[train, j])
-                if period < np.inf:
-                    gaps -= period * np.rint(gaps / period)
-                gaps *= gaps
-                gaps *= 0.5 / width**2
-                weights -= gaps
-            # Weights below e**-300 count for nothing, and subnormal ones are slow.
-            np.exp(np.maximum(weights, -300, out=weights), out=weights)
+            weights = self._weights(queries[rows], self._z[train], bandwidth)
             if groups is not None:
                 weights[groups[rows, None] == self._groups[train]] = 0
             centre = self._x[train].mean()
@@ -142,6 +133,21 @@ class KernelGaussian(ConditionalModel):
             variance[variance < 1e-12 * second / safe] = 0
             moments[:, rows] = total * (safe < np.inf), centre + first / safe, variance
         return moments
+
+    def _weights(self, queries: np.ndarray, train: np.ndarray, bandwidth: np.ndarray) -> np.ndarray:
+        total = np.zeros((len(queries), len(train))) if not self._smooth else None
+        for j, width, period in zip(self._smooth, bandwidth, self._periods, strict=True):
+            unit = np.sqrt(2) * width
+            gaps = np.subtract.outer(
+                *((part[:, j] - train[0, j]) / unit for part in (queries, train))
+            )
+            if period < np.inf:
+                gaps -= period / unit * np.rint(gaps * (unit / period))
+            gaps *= gaps
+            total = gaps if total is None else np.add(total, gaps, out=total)
+        assert total is not None
+        # Weights below e**-300 count for nothing, and subnormal ones are slow.
+        return np.exp(np.negative(np.minimum(total, 300, out=total), out=total), out=total)
 
     def _law(self, moments: np.ndarray, min_weight: Any) -> Gaussian:
         total, mean, variance = moments

@@ -7,11 +7,20 @@ from .._tables import Table
 
 def _hash(keys: np.ndarray) -> np.ndarray:
     """Give one 64-bit number for each row of floats."""
-    bits = (keys + 0.0).view(np.uint64)  # Adding zero turns -0.0 into 0.0.
-    bits ^= bits >> np.uint64(29)
-    bits *= np.random.default_rng(0).bit_generator.random_raw(bits.shape[1]) | np.uint64(1)
-    bits ^= bits >> np.uint64(32)
-    return bits.sum(axis=1)
+    hashes = np.zeros(len(keys), np.uint64)
+    for column in keys.T:
+        # Adding zero turns -0.0 into 0.0.
+        hashes ^= np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
+        hashes ^= hashes >> np.uint64(31)
+        hashes *= np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def _stable_order(hashes: np.ndarray) -> np.ndarray:
+    """Sort, keeping equal rows in order of position; that is slower, and seldom needed."""
+    order = np.argsort(hashes)
+    return order if np.diff(hashes[order]).all() else np.argsort(hashes, kind="stable")
 
 
 class RowIndex:
@@ -19,22 +28,24 @@ class RowIndex:
 
     def __init__(self, z: Table, x: Table) -> None:
         self._categories = z.categories + x.categories
-        values = np.ma.masked_invalid(np.hstack([z.values, x.values]), copy=False)
-        self._centre = values.mean(axis=0).filled(0.0)
+        rows = slice(None, None, 1 + len(x) // 1000)
+        values = np.hstack([z.values[rows], x.values[rows]])
+        known = np.isfinite(values)
+        self._centre = np.sum(values, axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
+        spread = np.where(known, np.abs(values - self._centre), 0).mean(axis=0)
         # Coarse enough to see through float32 and a transformer's rounding.
-        self._unit = values.std(axis=0).filled(0.0) * 2.0**-14 + 1e-300
+        self._unit = np.where(spread > 0, spread, 1.0) * 2.0**-14
         hashes = self._hashes(z, x)
-        self._order = np.argsort(hashes, kind="stable")
+        self._order = _stable_order(hashes)
         self._sorted = hashes[self._order]
 
     def _hashes(self, z: Table, x: Table) -> np.ndarray:
         split = z.shape[1]
         parts = z.recode(self._categories[:split]), x.recode(self._categories[split:])
-        with np.errstate(over="ignore"):
-            keys = (
-                (np.hstack([part.values for part in parts]) - self._centre) / self._unit
-            ).round()
-        return _hash(np.nan_to_num(keys, nan=0.5))
+        keys = np.hstack([part.values for part in parts])
+        keys -= self._centre
+        keys /= self._unit
+        return _hash(np.rint(keys, out=keys))
 
     def find(self, z: Table, x: Table) -> np.ndarray:
         """Give each row's position among the training rows, or -1.
@@ -43,7 +54,7 @@ class RowIndex:
         training rows did. Sending them all to one fold would make their law depend on x.
         """
         hashes = self._hashes(z, x)
-        order = np.argsort(hashes, kind="stable")
+        order = _stable_order(hashes)
         ordered = hashes[order]
         occurrence = np.arange(len(order)) - np.searchsorted(ordered, ordered)
         first = np.searchsorted(self._sorted, ordered)
@@ -73,9 +84,9 @@ def _duplicates(z: Table, x: Table | None) -> np.ndarray | None:
     fineness = [_fineness(table) for table in tables]
     if None in fineness or not z.shape[1]:
         return None
-    whole = _hash(np.nan_to_num(np.hstack([table.values for table in tables]), nan=0.5))
+    whole = _hash(np.hstack([table.values for table in tables]))
     for table, fine in reversed(list(zip(tables, fineness, strict=True))):
-        own = _hash(np.nan_to_num(table.values, nan=0.5))
+        own = _hash(table.values)
         if fine and len(np.unique(own)) >= 0.9 * len(np.unique(whole)):
             keys = own if table is z else whole
             _, first, codes, counts = np.unique(keys, True, True, True)

@@ -218,7 +218,8 @@ def diagnose_mixing(
                 _correlations(moments.residuals(copies), moments.residuals(observed)),
             ]
         )
-    return MixingDiagnostics(*np.transpose(trace, (1, 0, 2)), default_sweeps=sampler.n_sweeps)
+    log_density, correlation, residual = np.array(trace).transpose(1, 0, 2)
+    return MixingDiagnostics(log_density, correlation, residual, sampler.n_sweeps)
 
 
 def diagnose_movement(

@@ -44,7 +44,7 @@ def _summarise(z: Table, groups: np.ndarray, first: np.ndarray, add_shares: bool
     """Give one row for each group: the means of numbers, and the first row's categories."""
     summary, known = z.take(first), ~np.isnan(z.values)
     same = (z.values == summary.values[groups]) | (~known & ~known[first][groups])
-    varying = np.flatnonzero(~same.all(axis=0))
+    varying = np.flatnonzero(~same.all(axis=0)).tolist()
     numeric = [j for j in varying if z.categories[j] is None]
     if numeric:
         summary = summary.with_values({j: _means(z.values[:, j], groups) for j in numeric})

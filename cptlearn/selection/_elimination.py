@@ -80,7 +80,8 @@ class ConditionalEliminator(BaseSelector):
         remaining = sorted(
             range(len(features)), key=lambda k: (-results[k].pvalue, abs(results[k].statistic))
         )
-        level, dropped = self.alpha / max(len(features), 1), []
+        level = self.alpha / max(len(features), 1)
+        dropped: list[int] = []
         # How many columns had been dropped when each feature was last tested.
         tested_after = dict.fromkeys(remaining, -1)
 

@@ -12,7 +12,7 @@ from .._tables import Table, check_fraction, read_table
 from ..conditional import Learner, class_codes, plain_labels
 from ._base import Problem, Scorer, Statistic
 
-_PREDICTED_VALUES = 2**21
+_PREDICTED_VALUES = 2**18
 
 
 class HoldoutLoss(Statistic):
@@ -98,13 +98,16 @@ def _score(
     copies: np.ndarray,
 ) -> np.ndarray:
     """Stack many copies into each call of the predictor."""
+    stacks: dict[int, Table] = {}
     scores, step = [], max(1, _PREDICTED_VALUES // table.values.size)
     for start in range(0, copies.shape[2], step):
         labels = decode(copies[:, held, start : start + step].transpose(0, 2, 1))
         rows = np.tile(np.arange(len(table)), len(labels))
         x = read_table(labels.reshape(len(rows), -1), "x", check_text=False)
         x = x.recode([table.categories[j] for j in columns])
-        stacked = table.take(rows).with_values(dict(zip(columns, x.values.T, strict=True)))
+        if len(labels) not in stacks:
+            stacks[len(labels)] = table.take(rows)
+        stacked = stacks[len(labels)].with_values(dict(zip(columns, x.values.T, strict=True)))
         scores.append(-np.reshape(losses(stacked, y[rows]), (len(labels), -1)).mean(axis=1))
     return np.concatenate(scores)
 

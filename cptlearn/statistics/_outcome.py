@@ -82,8 +82,8 @@ class Outcome:
             return self.targets
         z, folds = design.table, split_folds(len(design), 5, groups, self.seed)
         if not is_classifier(model):
-            fitted = [predict_held_out(model, z, t, folds, self.seed) for t in self.targets.T]
-            return self.targets - np.hstack(fitted)
+            means = [predict_held_out(model, z, t, folds, self.seed) for t in self.targets.T]
+            return self.targets - np.hstack(means)
         parts = []
         for j in range(self.table.shape[1]):
             classes, codes = class_codes(self.table.select([j]))

@@ -79,8 +79,8 @@ class Covariances:
             return sums, variances + self._prior
         block = self.features(copies, slice(None))
         by_group = [self._group_sums.multiply(residual).tocsr() for residual in self.residuals]
-        variances = [[((sums @ f) ** 2).sum(axis=0) for sums in by_group] for f in block]
-        return self._first @ block, np.array(variances) + self._prior
+        squares = [[((sums @ f) ** 2).sum(axis=0) for sums in by_group] for f in block]
+        return self._first @ block, np.array(squares) + self._prior
 
     def discount(self, observed: np.ndarray, fit: Projection, rng: np.random.Generator) -> None:
         """Allow for a law that was fitted on these rows.

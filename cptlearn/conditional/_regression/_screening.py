@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import cache
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 from scipy import sparse
@@ -96,8 +96,11 @@ class Screen:
         scale = np.sqrt(self.fit.unexplained + EXACT_FIT)
         self.residuals = (self.fit.residuals / scale).astype(np.float32)
 
-    def curves(self) -> Iterator[Proposal]:
-        """Propose splines, steps and squares for the design's most promising columns."""
+    def curves(self, coarse: bool = False) -> Iterator[Proposal]:
+        """Propose splines, steps and squares for the design's most promising columns.
+
+        With `coarse`, only splines of one or two pieces.
+        """
         in_view = self.design.usable[self.graded]
         if not in_view.any():
             return
@@ -105,7 +108,7 @@ class Screen:
         power = bins.power(self.residuals)
         evidence, sizes = _wave_evidence(power, self.residuals.shape[1])
         # Curves that are too slight one by one may still add up.
-        for per_atom in (1, 3, 6):
+        for per_atom in (1,) if coarse else (1, 3, 6):
             freedom = per_atom * len(self.graded_in_view)
             total = power[in_view, 1 : per_atom + 1].sum()
             if len(self.graded_in_view) > 2 and self._is_promising(total, freedom):
@@ -113,7 +116,8 @@ class Screen:
         cost = float(np.log(in_view.sum()))
         for rank, k in enumerate(np.argsort(np.where(in_view, -evidence, np.inf))[:6]):
             if in_view[k] and evidence[k] > (0.5 if self.few and rank < 2 else cost + 2):
-                yield from self._shapes(int(self.graded[k]), int(sizes[k]), cost)
+                shapes = self._shapes(int(self.graded[k]), 2 if coarse else int(sizes[k]), cost)
+                yield from islice(shapes, 1, 3) if coarse else shapes
 
     def _is_promising(self, total: float, freedom: int) -> bool:
         """Whether a sum of squared scores calls for a trial of all their columns together."""

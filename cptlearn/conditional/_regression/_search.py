@@ -198,7 +198,7 @@ class _Search:
 
     def smooth(self) -> None:
         """Add the best proposals, round after round, until none is good enough."""
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(2 if self.sparse else _MOST_ROUNDS):
             if self.exact:
                 return
             scored = self._score(self._curves_and_products())
@@ -211,7 +211,7 @@ class _Search:
             self.screen.refresh()
 
     def _curves_and_products(self) -> Iterable[Proposal]:
-        yield from self.screen.curves()
+        yield from self.screen.curves(coarse=self.sparse)
         if not self.sparse:
             yield from self.screen.products(self.shapes[-20:])
             yield from self.screen.triples()
@@ -272,6 +272,9 @@ class _Search:
     def _accept(self, scored: list[tuple[float, float, Term]]) -> bool:
         """Keep the best proposal, and any strong one on other columns, to save rounds."""
         taken: set[int] = set()
+        # A term in every column at once is for when none stands out.
+        specific = [entry for entry in scored if not isinstance(entry[2], Additive | Pairs)]
+        scored = specific if any(entry[0] > _STRONG for entry in specific) else scored
         for _, cost, term in sorted(scored, key=lambda entry: -entry[0]):
             sources = self.regression.sources(term.inputs)
             if not taken.isdisjoint(sources):
