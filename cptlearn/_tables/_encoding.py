@@ -33,7 +33,7 @@ class Encoder:
         varies = scale > 4 * np.finfo(float).eps * np.abs(centre) * np.log2(len(values) + 1)
         self._numeric, self._centre, self._scale = numeric[varies], centre[varies], scale[varies]
 
-        levels = [(j, -1, gaps[j]) for j in numeric if gaps[j]]
+        levels: list[tuple] = [(j, -1, gaps[j]) for j in numeric if gaps[j]]
         for j, categories in enumerate(table.categories):
             if categories is not None:
                 counts = np.bincount(np.nan_to_num(values[:, j] + 1).astype(np.intp))

@@ -131,7 +131,7 @@ def _read(data: Any, name: str, exact_integers: bool = False) -> Table:
         columns = [_read_series(series, exact_integers) for series in frame.iter_columns()]
         return _assemble(columns, tuple(frame.columns), len(frame), data)
     if np.ma.isMaskedArray(data):
-        data = data.astype(object).filled(np.nan)
+        data = np.ma.filled(data.astype(object), np.nan)
     array = as_array(data)
     if array.ndim not in (1, 2):
         raise ValueError(
@@ -166,7 +166,7 @@ def _read_series(series: Any, exact_integers: bool) -> Column:
     if dtype in (nw.Categorical, nw.Enum, nw.Boolean):
         return _factorize(array, missing)
     if array.dtype == object and missing.any():
-        array = np.where(missing, None, array)
+        array = _with_none(array, missing)
     return _read_array(array, exact_integers)
 
 
@@ -191,8 +191,12 @@ def _read_array(array: np.ndarray, exact_integers: bool) -> Column:
         return _factorize(array, missing)
     for time_type, dtype in ((datetime.date, "M8[us]"), (datetime.timedelta, "m8[us]")):
         if types and all(issubclass(t, time_type) for t in types):
-            return _read_array(np.where(missing, None, array).astype(dtype), False)
+            return _read_array(_with_none(array, missing).astype(dtype), False)
     return array.astype(np.float64), None
+
+
+def _with_none(array: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    return np.where(missing, np.array(None), array)
 
 
 def _factorize(array: np.ndarray, missing: np.ndarray) -> Column:

@@ -71,7 +71,7 @@ class Table:
         """Find the positions of one or several columns; a label wins over a position."""
         if columns is None:
             return []
-        wanted = [columns] if np.isscalar(columns) else list(columns)
+        wanted: list[Any] = [columns] if np.isscalar(columns) else list(columns)
         if len(wanted) == self.shape[1] and all(isinstance(c, bool | np.bool_) for c in wanted):
             return np.flatnonzero(wanted).tolist()
         labels = {name: j for j, name in enumerate(self.names)}

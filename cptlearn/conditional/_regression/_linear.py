@@ -38,7 +38,7 @@ def choose_linear(fit: Projection, sparse: bool) -> tuple[np.ndarray | None, Com
 def _factors(design: Design) -> Components | None:
     """Find principal components that stand well clear of the Marchenko-Pastur edge."""
     spectrum, (n, p) = design.spectrum, design.matrix.shape
-    strong = np.count_nonzero(spectrum.values > 3 * n * (1 + np.sqrt(p / n)) ** 2)
+    strong = int(np.sum(spectrum.values > 3 * n * (1 + np.sqrt(p / n)) ** 2))
     count = min(strong, 10, n // 10)
     if not count:
         return None
@@ -49,7 +49,7 @@ def _forward(
     design: Design, residuals: np.ndarray, room: int, strict: bool, known: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Forward stepwise selection on the Gram matrix; also gives the sums of squares left."""
-    centred, width = design.centred, np.count_nonzero(design.usable)
+    centred, width = design.centred, int(design.usable.sum())
     n_targets = residuals.shape[1]
     cost = 2 * np.log(width + 1) + (4 if strict else -2.5)
     threshold = n_targets + 2 * np.sqrt((n_targets - 1) * max(cost, 0)) + max(cost, 1)

@@ -122,14 +122,14 @@ class Screen:
     def _is_promising(self, total: float, freedom: int) -> bool:
         """Whether a sum of squared scores calls for a trial of all their columns together."""
         affordable = freedom <= min(len(self.fit) / 3, max(self.widest, 4e7 // len(self.fit)))
-        return affordable and log_evidence(total, freedom * self.residuals.shape[1]) > 1
+        return bool(affordable and log_evidence(total, freedom * self.residuals.shape[1]) > 1)
 
     def curve_evidence(self, column: np.ndarray) -> tuple[float, int]:
         """Give the evidence of a curve in any one column, and the waves that show it best."""
         n_bins = _n_bins(len(column), 1)
         bins = _rank_bins(column, n_bins)
         sums = np.array([np.bincount(bins, r, n_bins) for r in self.residuals.T])
-        sums /= np.sqrt(np.maximum(np.bincount(bins, minlength=n_bins), 1))
+        sums = sums / np.sqrt(np.maximum(np.bincount(bins, minlength=n_bins), 1))
         evidence, sizes = _wave_evidence(_wave_power(sums[:, None]), len(sums))
         return float(evidence[0]), int(sizes[0])
 
@@ -227,7 +227,7 @@ class Screen:
         evidence = log_evidence(totals, np.maximum(freedom, 1) * self.residuals.shape[1])
         evidence *= (freedom > 1) & (freedom <= min(200, self.widest))
         a, b = np.unravel_index(evidence.argmax(), evidence.shape)
-        cost = float(np.log(max(np.count_nonzero(freedom > 1), 1)))
+        cost = float(np.log(max(int(np.sum(freedom > 1)), 1)))
         if evidence[a, b] > cost / 2:
             yield Product(tuple(tuple(columns[members[:, k]].tolist()) for k in (a, b))), cost
 
