@@ -1,9 +1,9 @@
 """Give every row a law from a model that was not trained on it."""
 
+import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
@@ -120,7 +120,7 @@ def law_from_own_rows(
     declared = getattr(conditional, "categorical_features", None)
     if declared is not None:
         design = Design(read_table(design.table, "z", declared), design.strata, design.screen)
-    model = clone(conditional)
+    model = copy.copy(conditional)  # Learning only rebinds attributes, so the original is safe.
     own_seed = getattr(model, "random_state", None)
     model._learn(design, x, groups, seed if own_seed is None else draw_seed(own_seed))
     return FittedLaw(model._held_out_law(), CROSS_FITTED, _describe(model), model._determined)

@@ -100,6 +100,11 @@ class Counts:
         return "negative binomial" if self.dispersion else "Poisson"
 
 
+def _jarque_bera(noise: np.ndarray) -> float:
+    squares = noise**2
+    return len(noise) * (np.mean(noise * squares) ** 2 / 6 + (squares.var() - 2) ** 2 / 24)
+
+
 class Noise:
     """Additive noise, whose spread may depend on Z and whose shape need not be normal.
 
@@ -128,9 +133,9 @@ class Noise:
         # The floor only keeps the law defined when x is a function of Z.
         self.std = max(float(np.sqrt(np.mean(noise**2))), 1e-9 * float(x.std()), 1e-150)
         noise = noise / self.std
-        squares = noise**2
-        departure = len(x) * (np.mean(noise * squares) ** 2 / 6 + (squares.var() - 2) ** 2 / 24)
-        free = shape == "free" or support is not None or (shape == "auto" and departure > 12)
+        free = (
+            shape == "free" or support is not None or (shape == "auto" and _jarque_bera(noise) > 12)
+        )
         self.noise = noise if free and np.ptp(noise) > 0 else None
 
     def _learn_spread(

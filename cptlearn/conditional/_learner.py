@@ -21,7 +21,7 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
             for name, value in estimator.get_params().items()
             if name.rsplit("__", 1)[-1] == "random_state" and value is None
         ]
-        estimator.set_params(**dict.fromkeys(unseeded, seed % 2**32))
+        estimator.set_params(**dict.fromkeys(unseeded, seed % (2**31 - 1)))
     return estimator
 
 

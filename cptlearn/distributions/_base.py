@@ -12,6 +12,8 @@ from .._tables import Table, check_count, check_memory, read_numbers, take_rows
 
 # Rows are paired by conditional mean plus this much noise, in conditional standard deviations.
 PAIRING_NOISE = 0.7
+# Less will do where it still spans this many rows, and more swaps are then accepted.
+_LEAST_NOISE, _ROWS_SPANNED = 0.25, 200
 # The width of a band of log standard deviations whose rows count as alike.
 _BAND_WIDTH = 0.35
 
@@ -145,7 +147,12 @@ class Distribution:
     @property
     def n_sweeps(self) -> int:
         """The sweeps after which a copy has all but forgotten where it started."""
-        return 10 if self.std.max() < 1.25 * self.std.min() else 25
+        std = self.std
+        if _unequal(std):
+            return 25
+        return round(
+            6 + 8 * (_pairing_noise(self.mean, std) - _LEAST_NOISE) / (PAIRING_NOISE - _LEAST_NOISE)
+        )
 
     def with_moments(self, values: np.ndarray) -> "Distribution":
         """Give a law that has ``mean`` and ``std``, using at most the order statistics of x."""
@@ -217,14 +224,27 @@ def unit_interval(keys: np.ndarray) -> np.ndarray:
     return keys
 
 
+def _unequal(std: np.ndarray) -> bool:
+    return bool(std.max() > 1.25 * std.min())
+
+
+def _pairing_noise(mean: np.ndarray, std: np.ndarray) -> float:
+    """Give the noise for rows of about one spread, by how crowded their means are."""
+    needed = _ROWS_SPANNED * mean.std() / (len(mean) * std[0])
+    return min(max(needed, _LEAST_NOISE), PAIRING_NOISE)
+
+
 def location_keys(
     mean: np.ndarray, std: np.ndarray, rng: np.random.Generator, n_sweeps: int
 ) -> np.ndarray:
     """Sort by a jittered band of spread first, and by a jittered mean within it."""
     noise = rng.random((n_sweeps, len(mean))) - 0.5
-    keys = unit_interval(mean - mean[0] + noise * (PAIRING_NOISE * np.sqrt(12) * std))
-    bands = np.log(std / std.min()) / _BAND_WIDTH
-    if bands.max() > 0.5:
+    banded = _unequal(std)
+    noise *= (PAIRING_NOISE if banded else _pairing_noise(mean, std)) * np.sqrt(12) * std
+    noise += mean - mean[0]
+    keys = unit_interval(noise)
+    if banded:
+        bands = np.log(std / std.min()) / _BAND_WIDTH
         # Some sweeps widen or drop the bands, for rows whose only near means lie in other bands.
         fineness = np.resize([1, 1, 0.5, 1, 0], n_sweeps)[:, None]
         keys += np.floor(fineness * bands + rng.random((n_sweeps, 1)))

@@ -3,7 +3,7 @@
 from ._bound import excess_error_bound
 from ._checks import check_outcome_left_out
 from ._diagnostics import diagnose_fit, diagnose_mixing, diagnose_movement
-from ._engine import Experiment, Options, Sample, prepare
+from ._engine import Experiment, Options, Sample, model_seed, prepare
 from ._functions import conditional_permutation_test, conditional_randomization_test
 from ._testers import ConditionalPermutationTest, ConditionalRandomizationTest, Tester
 
@@ -21,5 +21,6 @@ __all__ = [
     "diagnose_mixing",
     "diagnose_movement",
     "excess_error_bound",
+    "model_seed",
     "prepare",
 ]

@@ -72,7 +72,8 @@ def why_nothing_to_test(x: Table, y: Table, design: Design) -> str:
     for name, table in (("x", x), ("y", y)):
         if is_constant(table):
             return f"{name} is constant"
-    if len(x) < _FEWEST_ROWS:
+    # A selector has already joined the columns that duplicate each other.
+    if len(x) < _FEWEST_ROWS or design.screen:
         return ""
     twins = []
     for k in range(x.shape[1]):

@@ -56,7 +56,7 @@ class Experiment:
         n_tasks = -(-sum(sizes) * self.summary.n_rows // _TASK_VALUES)
         workers = effective_n_jobs(n_jobs)
         n_tasks = min(len(blocks), max(-(-n_tasks // workers) * workers, 20 * bool(verbose)))
-        bounds = np.linspace(0, len(blocks), n_tasks + 1).astype(int)
+        bounds = [k * len(blocks) // n_tasks for k in range(n_tasks + 1)]
         tasks = [(blocks[start:stop],) for start, stop in pairwise(bounds)]
         scores = run_tasks(
             self._score_blocks,
@@ -80,7 +80,7 @@ class Experiment:
             wanted = n_resamples - len(self.null)
             if limit is not None:
                 # Most nulls end within a few dozen copies; the rest come in growing batches.
-                wanted = min(wanted, max(min(32, 2 * block_size(n)), 3 * len(self.null)))
+                wanted = min(wanted, max(min(32, 2 * block_size(n)), 2 * len(self.null)))
             self._draw(block_sizes(n, wanted), n_jobs, verbose)
             extreme = np.flatnonzero(self._extreme())
             self.n_extreme = len(extreme)

@@ -10,7 +10,7 @@ from ..distributions import Distribution
 # while it sits in the cache, and each round draws new tiles.
 _TILE_ROWS = 2048
 _TILED_FROM = 2 * _TILE_ROWS
-_ROUND_SWEEPS = 13
+_ROUND_SWEEPS = 14
 
 
 def default_sweeps(law: Distribution | None, n_rows: int) -> int:

@@ -187,7 +187,7 @@ def sample_permutations(
     n_resamples : int, default=999
         The number of permutations.
     n_sweeps : int or "auto", default="auto"
-        Sweeps of n/2 proposed swaps between the hub and each copy. "auto" is 10 to 50, chosen
+        Sweeps of n/2 proposed swaps between the hub and each copy. "auto" is 6 to 50, chosen
         from the law and n alone.
     pairing : {"auto", "uniform"}, default="auto"
         Pair rows whose laws are alike, or at random as in Algorithm 1 of [1]_.

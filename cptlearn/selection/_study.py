@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from .._random import stream
 from .._tables import Table, complete_rows
 from ..conditional import Design, dependent_rows, law_from_own_rows
-from ..independence import Experiment, Options, Sample, check_outcome_left_out, prepare
+from ..independence import Experiment, Options, Sample, check_outcome_left_out, model_seed, prepare
 from ..statistics import Outcome
 
 
@@ -69,7 +68,7 @@ class Study:
             omitted = len(self.design) - len(known.design)
             experiment.summary = replace(experiment.summary, n_omitted=omitted)
             return experiment
-        seed = int(stream(self.seed, 5, *columns).integers(2**63))
+        seed = (self.seed << 32) + columns[0]
         design = self.design.without([*columns, *dropped])
         sample = Sample(
             self.rows.table.select(columns),
@@ -77,7 +76,9 @@ class Study:
             design,
             self.rows.groups,
             self.dependent,
-            positions=np.r_[columns, np.delete(self.design.columns, [*columns, *dropped])],
+            positions=np.concatenate(
+                [columns, np.delete(self.design.columns, [*columns, *dropped])]
+            ),
         )
         if self._stacked is not None and len(design.columns):
             found = law_from_own_rows(
@@ -85,7 +86,7 @@ class Study:
                 self._stacked.without([*columns, *dropped]),
                 self._stacked.whole.select(columns),
                 self._stacked_groups,
-                seed % 2**31,
+                model_seed(seed),
             )
             sample.law = found._replace(law=found.law.take(np.arange(len(design))))
         return prepare(sample, self.options, seed)

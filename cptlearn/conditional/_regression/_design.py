@@ -215,7 +215,8 @@ class Spectrum:
         if not len(dropped):
             return np.empty((self.rank, 0))
         # A mix of the dropped columns is lost if it takes no part in any linear dependency.
-        overlap, mixes = np.linalg.eigh(self.vectors[dropped] @ self.vectors[dropped].T)
+        gram = self.vectors[dropped] @ self.vectors[dropped].T
+        overlap, mixes = np.linalg.eigh(gram) if len(gram) > 1 else (gram[0], np.ones((1, 1)))
         directions = self.whitener[dropped].T @ mixes[:, overlap > 1 - 1e-8]
         if directions.shape[1] > 1:
             return linalg.orth(directions)

@@ -41,6 +41,13 @@ def log_evidence(deviance: np.ndarray | float, freedom: np.ndarray | float) -> n
     return 0.5 * freedom * (ratio - 1 - np.log(ratio))
 
 
+def _is_rare_class(target: np.ndarray) -> bool:
+    """Whether a standardised target marks under a tenth of the rows, or all but a tenth."""
+    low, high = target.min(), target.max()
+    # The extremes' product is -1 only if there are just two values.
+    return bool(abs(low * high + 1) < 1e-9 and max(-low, high) > 3)
+
+
 class Projection:
     """The residuals of standardised `targets` on a span that starts as the intercepts."""
 
@@ -52,9 +59,7 @@ class Projection:
         self._own_share = 1 / sizes
         self.leverage = self._own_share.copy()
         self.size = round(self.leverage.sum())
-        # Indicators of a class that has under a tenth of the rows, or all but a tenth.
-        low, high = targets == targets.min(axis=0), targets == targets.max(axis=0)
-        self._rare = (low | high).all(axis=0) & (np.abs(high.mean(axis=0) - 0.5) > 0.4)
+        self._rare = np.array([_is_rare_class(target) for target in targets.T])
         self.group_sums = None if groups is None else indicator_matrix(groups)
         # Orthonormal blocks; one of sign -1 takes directions back out of a shared block.
         self._blocks: list[tuple[np.ndarray, int]] = []
