@@ -20,8 +20,9 @@ myst_heading_anchors = 3
 autodoc_typehints = "none"
 autodoc_default_options = {
     "members": True,
-    "inherited-members": "BaseEstimator,Pipeline,tuple,Warning,Exception,ndarray",
-    "exclude-members": "set_fit_request,set_score_request,set_predict_request,set_output",
+    "inherited-members": "BaseEstimator,RegressorMixin,Pipeline,tuple,Warning,Exception,ndarray",
+    "exclude-members": "get_metadata_routing,set_output,"
+    + ",".join(f"set_{method}_request" for method in ("fit", "score", "predict")),
 }
 numpydoc_show_class_members = False
 sphinx_gallery_conf = {

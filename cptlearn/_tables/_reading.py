@@ -105,6 +105,8 @@ def check_table(
         )
     if reset:
         estimator.n_features_in_ = table.shape[1]
+        if table.frame is not None and all(isinstance(name, str) for name in table.names):
+            estimator.feature_names_in_ = np.array(table.names, dtype=object)
         estimator._columns = table.names, table.categories, table.frame is not None
         return table
     names, categories, labelled = estimator._columns

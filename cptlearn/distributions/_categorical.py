@@ -6,7 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from .._tables import Table
-from ._base import Distribution, SwapFamily, SwapTerms, require_law, unit_interval
+from ._base import Distribution, SwapFamily, SwapTerms, require_law
+from ._keys import unit_interval
 
 # Stands in for log(0): no swap that needs it is accepted, and sums of it stay finite.
 _IMPOSSIBLE = -1e30

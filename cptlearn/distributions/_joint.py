@@ -6,16 +6,10 @@ from typing import Any, Self
 import numpy as np
 
 from .._tables import Table, read_table
-from ._base import (
-    PAIRING_NOISE,
-    Distribution,
-    SwapFamily,
-    SwapTerms,
-    require_law,
-    unit_interval,
-)
+from ._base import Distribution, SwapFamily, SwapTerms, require_law
 from ._categorical import Categorical
 from ._gaussian import standard_normal
+from ._keys import PAIRING_NOISE, unit_interval
 
 
 class Joint(Distribution):

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ._base import Distribution, SwapFamily, SwapTerms, location_keys, per_row_numbers, require_law
+from ._base import Distribution, SwapFamily, SwapTerms, per_row_numbers, require_law
+from ._keys import location_keys
 
 # The density is constant on cells that are even in t / (1 + |t|): fine in the middle, wide in
 # the tails, and found without a logarithm.

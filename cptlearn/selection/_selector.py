@@ -55,11 +55,11 @@ class ConditionalSelector(BaseSelector):
 
     Attributes
     ----------
-    statistics_, pvalues_, adjusted_pvalues_ : ndarray of shape (n_features_in_,)
+    statistics_, pvalues_, adjusted_pvalues_ : ndarray of shape (n_columns,)
         For each column, those of its feature; NaN for a `given` column.
-    discoveries_ : ndarray of bool, of shape (n_features_in_,)
+    discoveries_ : ndarray of bool, of shape (n_columns,)
         The columns that the correction rejected.
-    support_ : ndarray of bool, of shape (n_features_in_,)
+    support_ : ndarray of bool, of shape (n_columns,)
         The columns that `transform` keeps: discoveries, `given` columns and any filling.
     results_ : dict of columns
         One row for each feature; a data frame can be made from it.

@@ -7,8 +7,9 @@ effect on any other vector have closed forms.
 
 from ._design import Design
 from ._glm import GeneralisedLinear
+from ._model import Regression
 from ._projection import EXACT_FIT, Projection
-from ._search import COMPLEXITIES, Regression, regress
+from ._search import COMPLEXITIES, regress
 
 __all__ = [
     "COMPLEXITIES",

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from ..._tables import Encoder, Table
+from ._spectrum import Spectrum
 
 # A factor with more levels is removed by subtracting level means, not by one-hot columns.
 _MOST_ONE_HOT_LEVELS = 60
@@ -136,7 +137,7 @@ class Design:
         return self.shared("centred", lambda: np.asfortranarray(self.centre(self.matrix)))
 
     @property
-    def spectrum(self) -> "Spectrum":
+    def spectrum(self) -> Spectrum:
         return self.shared("spectrum", lambda: Spectrum(self.centred))
 
     def covariances(self, column: int) -> np.ndarray:
@@ -182,42 +183,3 @@ class Coder:
         if self._absorbed is None:
             return None
         return np.nan_to_num(table.values[:, self._absorbed] + 1).astype(np.intp)
-
-
-class Spectrum:
-    """One factorisation of all linear columns, which serves every subset that omits a few."""
-
-    def __init__(self, centred: np.ndarray) -> None:
-        n, p = centred.shape
-        self._centred = centred
-        values, vectors = np.linalg.eigh(centred.T @ centred if p <= n else centred @ centred.T)
-        kept = values > 1e-11 * values.max(initial=n)
-        self.values = values[kept]
-        self.vectors = vectors[:, kept]
-        if p > n:
-            self.vectors = centred.T @ self.vectors / np.sqrt(self.values)
-        self.whitener = self.vectors / np.sqrt(self.values)
-        self._basis: tuple[np.ndarray, np.ndarray] | None = None
-
-    @property
-    def rank(self) -> int:
-        return len(self.values)
-
-    def basis(self) -> tuple[np.ndarray, np.ndarray]:
-        """Give an orthonormal basis of the columns' span, and each row's leverage in it."""
-        if self._basis is None:
-            basis = (self.whitener.T @ self._centred.T).T
-            self._basis = basis, np.einsum("ij,ij->i", basis, basis)
-        return self._basis
-
-    def lost_directions(self, dropped: np.ndarray) -> np.ndarray:
-        """Give, in the coordinates of `basis`, what only the `dropped` columns span."""
-        if not len(dropped):
-            return np.empty((self.rank, 0))
-        # A mix of the dropped columns is lost if it takes no part in any linear dependency.
-        gram = self.vectors[dropped] @ self.vectors[dropped].T
-        overlap, mixes = np.linalg.eigh(gram) if len(gram) > 1 else (gram[0], np.ones((1, 1)))
-        directions = self.whitener[dropped].T @ mixes[:, overlap > 1 - 1e-8]
-        if directions.shape[1] > 1:
-            return linalg.orth(directions)
-        return directions / np.linalg.norm(directions, axis=0)

@@ -1,13 +1,11 @@
 """Cheap scores that say which terms are worth an exact trial."""
 
-import math
 from collections.abc import Iterator
-from functools import cache
 from itertools import combinations, islice
 
 import numpy as np
-from scipy import sparse
 
+from ._bins import FEW_COLUMNS, Bins, cosines, count_bins, rank_bins, wave_evidence, wave_power
 from ._design import Design
 from ._projection import EXACT_FIT, Projection, log_evidence
 from ._terms import Additive, Atoms, Cells, Pairs, Product, Spline, Step, Surface, Term
@@ -15,62 +13,8 @@ from ._terms import Additive, Atoms, Cells, Pairs, Product, Spline, Step, Surfac
 # A term, and the log of the number of rivals it was picked from.
 Proposal = tuple[Term, float]
 
-_FEW_COLUMNS = 12
 _MOST_PAIRED = 400
 _SURFACE_WAVES = 4
-
-
-@cache
-def _waves(n_bins: int) -> np.ndarray:
-    """Give the orthonormal cosines on `n_bins` bins, less the constant, from slow to fast."""
-    phases = np.outer(np.arange(n_bins) + 0.5, np.arange(1, n_bins))
-    return np.cos(np.pi * phases / n_bins) * np.sqrt(2 / n_bins)
-
-
-def _rank_bins(column: np.ndarray, n_bins: int) -> np.ndarray:
-    """Bin by quantiles; tied values share a bin."""
-    edges = np.sort(column)[np.arange(1, n_bins) * len(column) // n_bins]
-    return np.searchsorted(edges, column, side="right")
-
-
-class _Bins:
-    """Quantile bins of many columns, summed over by one sparse product."""
-
-    def __init__(self, matrix: np.ndarray) -> None:
-        n, p = matrix.shape
-        self.n_bins = _n_bins(n, p)
-        bins = np.array([_rank_bins(column, self.n_bins) for column in matrix.T], np.int32).T
-        rows = (bins + self.n_bins * np.arange(p, dtype=np.int32)).ravel()
-        self._sums = sparse.csc_array(
-            (np.ones(n * p, np.float32), rows, np.arange(n + 1, dtype=np.int32) * p),
-            shape=(p * self.n_bins, n),
-        )
-        counts = np.bincount(rows, minlength=p * self.n_bins)
-        self._scale = 1 / np.sqrt(np.maximum(counts, 1))
-        self.bins = bins if p <= _FEW_COLUMNS else None
-
-    def power(self, residuals: np.ndarray) -> np.ndarray:
-        """Give the residuals' squared score on each wave of each column."""
-        sums = (self._sums @ residuals).T * self._scale
-        return _wave_power(sums.reshape(len(sums), -1, self.n_bins))
-
-
-def _n_bins(n_rows: int, n_columns: int) -> int:
-    return 2 ** min(max(round(math.log2(n_rows / 8)), 2), 6 if n_columns <= 60 else 4)
-
-
-def _wave_power(sums: np.ndarray) -> np.ndarray:
-    """Turn standardised bin sums, of shape (n_targets, n_columns, n_bins), into squared scores."""
-    return ((sums @ _waves(sums.shape[2])) ** 2).sum(axis=0)
-
-
-def _wave_evidence(power: np.ndarray, n_targets: int) -> tuple[np.ndarray, np.ndarray]:
-    """Give each column's evidence of a curve, and the number of waves that shows it best."""
-    n_bins = power.shape[1] + 1
-    sizes = np.minimum(2 ** np.arange(1, n_bins.bit_length()), n_bins - 1)
-    # The linear term has already taken up the slowest wave.
-    evidence = log_evidence(power.cumsum(axis=1)[:, sizes - 1], (sizes - 1) * n_targets)
-    return evidence.max(axis=1), sizes[evidence.argmax(axis=1)]
 
 
 def _graded(design: Design) -> np.ndarray:
@@ -87,7 +31,7 @@ class Screen:
         self.fit, self.atoms, self.design = fit, atoms, fit.design
         self.graded = self.design.shared("graded", lambda: _graded(self.design))
         self.graded_in_view = tuple(self.graded[self.design.usable[self.graded]].tolist())
-        self.few = int(self.design.usable.sum()) <= _FEW_COLUMNS
+        self.few = int(self.design.usable.sum()) <= FEW_COLUMNS
         # The most columns in one term, which keeps a long table's terms within some 300 MB.
         self.widest = int(np.clip(4e7 // len(fit), 20, 400))
         self.refresh()
@@ -104,9 +48,9 @@ class Screen:
         in_view = self.design.usable[self.graded]
         if not in_view.any():
             return
-        bins = self.design.shared("bins", lambda: _Bins(self.design.matrix[:, self.graded]))
+        bins = self.design.shared("bins", lambda: Bins(self.design.matrix[:, self.graded]))
         power = bins.power(self.residuals)
-        evidence, sizes = _wave_evidence(power, self.residuals.shape[1])
+        evidence, sizes = wave_evidence(power, self.residuals.shape[1])
         # Curves that are too slight one by one may still add up.
         for per_atom in (1,) if coarse else (1, 3, 6):
             freedom = per_atom * len(self.graded_in_view)
@@ -126,11 +70,11 @@ class Screen:
 
     def curve_evidence(self, column: np.ndarray) -> tuple[float, int]:
         """Give the evidence of a curve in any one column, and the waves that show it best."""
-        n_bins = _n_bins(len(column), 1)
-        bins = _rank_bins(column, n_bins)
+        n_bins = count_bins(len(column), 1)
+        bins = rank_bins(column, n_bins)
         sums = np.array([np.bincount(bins, r, n_bins) for r in self.residuals.T])
         sums = sums / np.sqrt(np.maximum(np.bincount(bins, minlength=n_bins), 1))
-        evidence, sizes = _wave_evidence(_wave_power(sums[:, None]), len(sums))
+        evidence, sizes = wave_evidence(wave_power(sums[:, None]), len(sums))
         return float(evidence[0]), int(sizes[0])
 
     def curves_in(self, atom: int, cost: float = 1.0) -> Iterator[Proposal]:
@@ -256,7 +200,7 @@ class Screen:
 
     def surface(self, inputs: tuple[int, ...], size: int) -> Term | None:
         """Give a joint function of a few columns: one value for each cell, or `size` bumps."""
-        if not 2 <= len(inputs) <= _FEW_COLUMNS or size < 5:
+        if not 2 <= len(inputs) <= FEW_COLUMNS or size < 5:
             return None
         # Sorting by a scramble of their values picks the same landmarks in any row order.
         rows = self.atoms.stack(inputs)
@@ -271,10 +215,10 @@ class Screen:
     def _best_pair(self) -> list[int]:
         """Find the two columns whose slow waves, multiplied, fit the residuals best."""
         in_view = np.flatnonzero(self.design.usable[self.graded])
-        if len(in_view) < 3 or len(self.graded) > _FEW_COLUMNS or len(self.fit) < 100:
+        if len(in_view) < 3 or len(self.graded) > FEW_COLUMNS or len(self.fit) < 100:
             return []
-        bins = self.design.shared("bins", lambda: _Bins(self.design.matrix[:, self.graded]))
-        waves = _waves(bins.n_bins)[:, :_SURFACE_WAVES].astype(np.float32)
+        bins = self.design.shared("bins", lambda: Bins(self.design.matrix[:, self.graded]))
+        waves = cosines(bins.n_bins)[:, :_SURFACE_WAVES].astype(np.float32)
         bank = (waves * bins.n_bins**0.5)[bins.bins].reshape(len(self.fit), -1)
         power = _product_scores(bank, bank, self.residuals)
         power = power.reshape(2 * (len(self.graded), _SURFACE_WAVES)).sum(axis=(1, 3))
