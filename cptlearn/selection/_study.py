@@ -34,7 +34,8 @@ class Study:
     def __init__(self, rows: Rows, options: Options, seed: int) -> None:
         self.rows, self.options, self.seed = rows, options, seed
         self.design = Design(rows.table, rows.strata, screen=True)
-        self.outcome = Outcome(rows.y, seed)
+        # scikit-learn's users give classes as integers, whose order may mean nothing.
+        self.outcome = Outcome(rows.y, seed, maybe_classes=options.alternative == "two-sided")
         self.dependent = dependent_rows(rows.table, None, rows.groups)
         self._stacked: Design | None = None
         self._stacked_groups = None

@@ -23,6 +23,11 @@ from ..conditional import (
 )
 
 
+def _could_be_classes(values: np.ndarray) -> bool:
+    distinct = np.unique(values)
+    return 2 < len(distinct) <= min(12, len(values) / 10) and bool((distinct % 1 == 0).all())
+
+
 class Outcome:
     """y as numeric targets, with the regressions on Z that tests of different columns share.
 
@@ -30,14 +35,15 @@ class Outcome:
     are orthogonal to y's terms cancel whatever the law of x missed among those terms.
     """
 
-    def __init__(self, table: Table, seed: int) -> None:
+    def __init__(self, table: Table, seed: int, maybe_classes: bool = False) -> None:
+        """With `maybe_classes`, a few whole numbers count as classes as well as a scale."""
         self.table, self.seed = table, seed
         parts = []
         for j, categories in enumerate(table.categories):
             column = table.select([j])
             if categories is None:
                 parts.append(column.values)
-            else:
+            if categories is not None or (maybe_classes and _could_be_classes(column.values)):
                 classes, codes = class_codes(column)
                 parts.append(class_targets(codes, len(classes)))
         targets = np.hstack(parts)

@@ -42,7 +42,8 @@ def test_fit_checks_name_what_a_linear_model_misses(confounder, worst):
 def test_trace_decays_as_in_closed_form_when_all_rows_are_alike():
     x = np.random.default_rng(0).normal(size=4000)
     trace = cpt.diagnose_mixing(x, conditional=cpt.Gaussian(0, 1), n_sweeps=8, random_state=0)
-    np.testing.assert_allclose(trace.correlation.mean(axis=1), 0.5 ** np.arange(9), atol=0.02)
+    # The chains share their pairs, whose own correlation leaves a standard error of 0.011.
+    np.testing.assert_allclose(trace.correlation.mean(axis=1), 0.5 ** np.arange(9), atol=0.04)
     np.testing.assert_allclose(trace.log_density, stats.norm.logpdf(x).sum())
     trace.plot().figure_.canvas.draw()
 

@@ -239,3 +239,10 @@ def test_names_stay_text_and_progress_shows(table, capsys):
     assert "features" in capsys.readouterr().err
     assert "&lt;b&gt;" in selector.summary()._repr_html_()
     selector.plot().figure_.canvas.draw()
+
+
+def test_integer_classes_need_no_order():
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=300)
+    X = rng.normal(size=(300, 4)) + np.outer(y == 1, [1.5, 0, 0, 0])
+    assert Selector().fit(X, y).get_support().tolist() == [True, False, False, False]
