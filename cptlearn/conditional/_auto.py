@@ -72,6 +72,9 @@ class AutoConditional(ConditionalModel):
             self.kind_ = "joint"
             self._model = JointFit(design, x, groups, stream(seed), self.max_complexity)
         self._held_out, self._determined = self._model.held_out, self._model.determined
+        self._determined_by = ()
+        if self._determined and isinstance(self._model, ColumnFit):
+            self._determined_by = self._model.terms.essential_columns()
         self.description_ = f"{self.kind_} x, {self._model.describe()}"
 
     def _finish(self, z: Table, x: Table) -> None:

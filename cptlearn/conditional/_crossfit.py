@@ -27,6 +27,7 @@ class FittedLaw(NamedTuple):
     source: str
     model: str = ""
     determined: bool | None = None
+    determined_by: tuple = ()
 
 
 def _last_step(estimator: Any) -> Any:
@@ -94,10 +95,13 @@ def _cross_fit(
     return concatenate(laws, [np.flatnonzero(held) for held in folds])
 
 
-def _describe(estimator: Any) -> str:
+def _report(law: Distribution, source: str, estimator: Any) -> FittedLaw:
     model = _last_step(estimator)
     description = getattr(model, "description_", "")
-    return type(model).__name__ + (f": {description}" if description else "")
+    name = type(model).__name__ + (f": {description}" if description else "")
+    if isinstance(model, ConditionalModel):
+        return FittedLaw(law, source, name, model._determined, model._determined_by)
+    return FittedLaw(law, source, name)
 
 
 def _is_built_in(conditional: Any) -> bool:
@@ -116,14 +120,14 @@ def law_from_own_rows(
         return CrossFit(conditional, design.table, x).fitted_law(design.table, x)
     if not _is_built_in(conditional):
         law = _cross_fit(conditional, design.table, x, groups, seed)
-        return FittedLaw(law, CROSS_FITTED, _describe(conditional))
+        return _report(law, CROSS_FITTED, conditional)
     declared = getattr(conditional, "categorical_features", None)
     if declared is not None:
         design = Design(read_table(design.table, "z", declared), design.strata, design.screen)
     model = copy.copy(conditional)  # Learning only rebinds attributes, so the original is safe.
     own_seed = getattr(model, "random_state", None)
     model._learn(design, x, groups, seed if own_seed is None else draw_seed(own_seed))
-    return FittedLaw(model._held_out_law(), CROSS_FITTED, _describe(model), model._determined)
+    return _report(model._held_out_law(), CROSS_FITTED, model)
 
 
 class CrossFit:
@@ -166,10 +170,7 @@ class CrossFit:
                 model.predict_distribution(fresh) if own else _predict(self.estimator, fresh)
             )
         law = concatenate(laws, [seen, new]) if len(laws) > 1 else laws[0]
-        determined = getattr(_last_step(model), "_determined", None)
-        return FittedLaw(
-            law, CROSS_FITTED if len(seen) else ELSEWHERE, _describe(model), determined
-        )
+        return _report(law, CROSS_FITTED if len(seen) else ELSEWHERE, model)
 
     def _held_out_law(self, model: Any, rows: np.ndarray) -> Distribution:
         if self._training is None:

@@ -18,7 +18,7 @@ def is_noiseless(regression: Regression) -> bool:
     from scipy.spatial import KDTree
 
     fit = regression.fit
-    if not regression.nonlinear or len(fit) < 50:
+    if not regression.nonlinear or len(fit) < 50 or fit.unexplained.max() > 0.02:
         return False
     # The median ignores the few rows in the tails where an approximation is poor.
     typical = np.median(np.abs(fit.residuals))

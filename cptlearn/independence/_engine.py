@@ -146,7 +146,9 @@ def prepare(
     summary = replace(summary, law_source=found.source, model=found.model, exact=exact)
     unchecked = found.determined is None and found.source != KNOWN
     if found.determined or (unchecked and is_linear_function(units.x, units.design)):
-        return _nothing_to_test(summary, "x is a function of Z")
+        summary = replace(summary, determined_by=found.determined_by)
+        inputs = f" (of {', '.join(map(str, found.determined_by))})" if found.determined_by else ""
+        return _nothing_to_test(summary, f"x is a function of Z{inputs}")
     if sample.groups is None and sample.dependent is not None:
         summary = replace(summary, message="Duplicated rows were counted as groups.")
     return _assemble(summary, sample, units, found.law, options, seed)

@@ -36,6 +36,8 @@ class IndependenceResult(Report):
         The number of independent groups, if rows depend on each other.
     n_sweeps : int or None
         The sweeps that the permutation sampler ran.
+    determined_by : tuple
+        If the automatic model found x to be a function of Z, the columns that it needed.
     message : str
         Why nothing was left to test, or anything else the p-value should be read with.
 
@@ -62,6 +64,7 @@ class IndependenceResult(Report):
     n_omitted: int = 0
     n_groups: int | None = None
     n_sweeps: int | None = None
+    determined_by: tuple = ()
     message: str = ""
 
     @property

@@ -23,7 +23,7 @@ from .._tables import (
 from ..independence import ConditionalPermutationTest, Tester
 from ..results import IndependenceResult
 from ._corrections import rejects
-from ._features import Feature, find_features
+from ._features import Feature, find_features, mutual_functions
 from ._sequential import EXCEEDANCES
 from ._study import Rows, Study
 from ._summary import SelectionDisplay, SelectionSummary
@@ -97,6 +97,10 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             study.check([j for j in range(rows.table.shape[1]) if j not in given])
             features = find_features(study.design, self.feature_groups, given)
         results, adjusted = self._test(study, [columns for _, columns in features])
+        if related := mutual_functions(rows.table, features, results):
+            # This depends on X alone, so starting again leaves the p-values valid.
+            features = find_features(study.design, self.feature_groups, given, related)
+            results, adjusted = self._test(study, [columns for _, columns in features])
         self._record(rows.table, features, results, adjusted, given)
         return self
 

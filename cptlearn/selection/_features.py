@@ -1,6 +1,6 @@
 """Which columns are tested together."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,15 @@ from scipy.sparse import csgraph
 
 from .._tables import Table
 from ..conditional import Design
+from ..results import IndependenceResult
 
 # A name, and the positions of the columns behind it.
 Feature = tuple[str, list[int]]
 
 
-def find_features(design: Design, feature_groups: Any, given: list[int]) -> list[Feature]:
+def find_features(
+    design: Design, feature_groups: Any, given: list[int], related: Sequence[list[int]] = ()
+) -> list[Feature]:
     """Give the user's groups, with any columns that determine each other joined as well.
 
     Tested one by one, such columns would all be dropped, since each adds nothing to the others.
@@ -21,7 +24,7 @@ def find_features(design: Design, feature_groups: Any, given: list[int]) -> list
     table = design.whole
     declared = _declared(table, feature_groups, given)
     label = np.arange(table.shape[1])
-    for columns in [*declared.values(), *_dependent_sets(design)]:
+    for columns in [*declared.values(), *_dependent_sets(design), *related]:
         tested = [j for j in columns if j not in given]
         label[np.isin(label, label[tested])] = label[tested].min(initial=table.shape[1])
     label[given] = -1
@@ -33,6 +36,19 @@ def find_features(design: Design, feature_groups: Any, given: list[int]) -> list
         name = names.get(tuple(columns))
         features.append((name if isinstance(name, str) else joined, columns))
     return features
+
+
+def mutual_functions(
+    table: Table, features: list[Feature], results: list[IndependenceResult]
+) -> list[list[int]]:
+    """Find columns that their tests showed to be functions of each other, as in a formula."""
+    inputs = {
+        columns[0]: table.locate(list(result.determined_by), "determined_by")
+        for (_, columns), result in zip(features, results, strict=True)
+        if result.determined_by
+    }
+    sets = ([j, *(k for k in others if k in inputs)] for j, others in inputs.items())
+    return [columns for columns in sets if len(columns) > 1]
 
 
 def _declared(table: Table, groups: Any, given: list[int]) -> dict[Any, list[int]]:

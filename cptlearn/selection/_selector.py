@@ -32,8 +32,8 @@ class ConditionalSelector(BaseSelector):
         positively dependent, and Benjamini-Yekutieli under any dependence. Holm bounds the chance
         of any false discovery. "none" bounds only each null feature's own chance.
     feature_groups : list of lists, dict of lists, or one label for each column, optional
-        Columns to test and select as one. Columns that determine each other linearly, such as a
-        full one-hot code, are joined without being asked.
+        Columns to test and select as one. Columns that determine each other, such as a full
+        one-hot code, are joined without being asked.
     given : column labels or positions, optional
         Columns that are accounted for and kept, but never tested.
     min_features : int, default=0

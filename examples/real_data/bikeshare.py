@@ -8,6 +8,7 @@ files: Capital Bikeshare (capitalbikeshare.com/system-data) or Citi Bike
 """
 
 import argparse
+import csv
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -41,15 +42,15 @@ def convert(column, parse, advice):
 
 
 def read_trips(path, date_format):
-    trips = pd.read_csv(path, usecols=lambda header: bool(role(header)), dtype=str, index_col=False)
-    trips = trips.rename(columns=role)
+    trips = pd.read_csv(
+        path, sep=None, engine="python", encoding="utf-8-sig", dtype=str, index_col=False
+    )
+    trips = trips[list(filter(role, trips.columns))].rename(columns=role)
     if trips.columns.has_duplicates:
         raise ValueError("two of its columns mean the same thing")
     needed = ["started", "start", "end", "user", "ended" if "ended" in trips else "seconds"]
     if missing := [HEADERS[name] for name in needed if name not in trips]:
-        raise ValueError(
-            f"its first line must be the operator's comma-separated header, but lacks {missing[0]}"
-        )
+        raise ValueError(f"its first line must be the operator's header, but lacks {missing[0]}")
     trips = trips.apply(lambda column: column.str.strip()).replace("", None)
 
     def times(column):
@@ -79,10 +80,10 @@ def read_all(paths, date_format):
     for file in files:
         try:
             parts.append(read_trips(file, date_format))
-        except (ValueError, OSError) as error:
+        except (ValueError, OSError, csv.Error) as error:
             raise SystemExit(f"Cannot read {file}: {error}.") from error
     trips = pd.concat(parts, ignore_index=True)
-    usable = trips.notna().all(axis=1) & (trips.seconds > 0)
+    usable = trips.notna().all(axis=1) & (trips.seconds.between(0, np.inf, "neither"))
     print(
         f"{len(trips):,} rides, of which {(~usable).sum():,} lack a station, a user or a duration"
     )

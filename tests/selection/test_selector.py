@@ -246,3 +246,12 @@ def test_integer_classes_need_no_order():
     y = rng.integers(3, size=300)
     X = rng.normal(size=(300, 4)) + np.outer(y == 1, [1.5, 0, 0, 0])
     assert Selector().fit(X, y).get_support().tolist() == [True, False, False, False]
+
+
+def test_columns_tied_by_a_formula_are_tested_as_one():
+    weight, height, age, noise = np.random.default_rng(0).normal(size=(4, 400))
+    X = pd.DataFrame({"weight": 75 + 12 * weight, "height": 1.7 + height / 10, "age": age})
+    X["bmi"] = X.weight / X.height**2
+    selector = Selector().fit(X, X.bmi / 5 + noise)
+    assert selector.results_["feature"] == ["weight + height + bmi", "age"]
+    assert kept(selector) == ["weight", "height", "bmi"]

@@ -81,6 +81,25 @@ class Regression:
         used = frozenset(self.linear.tolist()).union(*(kept.sources for kept in self.nonlinear))
         return set(self._coder.source[list(used)].tolist())
 
+    def essential_columns(self) -> tuple:
+        """Name the table's columns without which a close fit would be far worse."""
+        features, targets = self.fit.design.centre(self.features()), self.fit.targets
+        reads = [frozenset([column]) for column in self.linear.tolist()]
+        for kept, columns in zip(self.nonlinear, self._columns, strict=True):
+            reads += [kept.sources] * columns.shape[1]
+        owners = [set(self._coder.source[list(columns)].tolist()) for columns in reads]
+        gram, cross = features.T @ features, features.T @ targets
+        gram += np.diag(1e-9 * gram.diagonal() + 1e-12)
+
+        def unexplained(column: int | None) -> float:
+            rest = [k for k, owner in enumerate(owners) if column not in owner]
+            fitted = cross[rest] * np.linalg.solve(gram[np.ix_(rest, rest)], cross[rest])
+            return 1 - fitted.sum() / targets.size
+
+        limit = 10 * unexplained(None) + 1e-4
+        candidates = sorted(self.used_columns) if len(gram) <= 500 else []
+        return tuple(self._names[j] for j in candidates if unexplained(j) > limit)
+
     def describe(self) -> str:
         """Name the terms, with the columns that each reads."""
 
