@@ -66,6 +66,12 @@ def categorical_z(rng, n=500):
     return {"x": g + rng.normal(size=n), "y": g + rng.normal(size=n), "z": z}
 
 
+def missing_confounder(rng):
+    data = confounded(rng, "linear")
+    data["z"][rng.random(data["z"].shape) < 0.05] = np.nan
+    return data
+
+
 def all_discrete(rng, n=500):
     z = rng.integers(2, size=(n, 3))
     g = 2.0 * (z.sum(axis=1) % 2) - 1
@@ -116,6 +122,7 @@ OTHERS = {
     "ordinal x": partial(_typed, draw_x=_ordinal),
     "two columns as x": partial(_typed, draw_x=_two_columns),
     "categorical Z with gaps": categorical_z,
+    "5% of Z missing at random": missing_confounder,
     "all discrete": all_discrete,
     "125 sites of 4 rows": many_levels,
     "duplicated rows": duplicated,

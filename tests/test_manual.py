@@ -39,7 +39,7 @@ def example(monkeypatch, capsys):
 
 def test_diabetes(example):
     given_the_rest = {
-        name: float(p) for name, _, p in map(str.split, example("diabetes.py").splitlines()[1:])
+        name: float(p) for name, _, p, *_ in map(str.split, example("diabetes.py").splitlines()[1:])
     }
     assert given_the_rest["bmi"] < 0.001 and given_the_rest["age"] > 0.1
 

@@ -7,6 +7,7 @@ from ._checks import (
     check_fraction,
     check_memory,
     complete_rows,
+    indexed_input,
 )
 from ._encoding import Encoder
 from ._reading import check_table, read_labels, read_numbers, read_table, read_vector
@@ -23,6 +24,7 @@ __all__ = [
     "check_memory",
     "check_table",
     "complete_rows",
+    "indexed_input",
     "read_column",
     "read_labels",
     "read_numbers",

@@ -46,17 +46,24 @@ def check_aligned(**inputs: Any) -> None:
     if len(set(lengths.values())) > 1:
         counts = ", ".join(f"{name} has {length}" for name, length in lengths.items())
         raise ValueError(f"Found inputs with inconsistent numbers of samples: {counts}.")
-    indexes = [
-        (name, data.index)
-        for name, data in given.items()
-        if nw.dependencies.is_pandas_dataframe(data) or nw.dependencies.is_pandas_series(data)
-    ]
+    indexes = [(name, data.index) for name, data in given.items() if _is_pandas(data)]
     for name, index in indexes[1:]:
         if not index.equals(indexes[0][1]):
             raise ValueError(
                 f"The pandas indexes of {indexes[0][0]} and {name} disagree, so their rows may not "
                 "correspond. Align them, or pass arrays to match rows by position."
             )
+
+
+def indexed_input(**inputs: Any) -> Any:
+    """Give the first input that has a pandas index, after checking that all such agree."""
+    indexed = {name: data for name, data in inputs.items() if _is_pandas(data)}
+    check_aligned(**indexed)
+    return next(iter(indexed.values()), None)
+
+
+def _is_pandas(data: Any) -> bool:
+    return nw.dependencies.is_pandas_dataframe(data) or nw.dependencies.is_pandas_series(data)
 
 
 def _n_rows(data: Any, name: str) -> int:

@@ -2,7 +2,7 @@
 
 import datetime
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +18,7 @@ Column = tuple[np.ndarray, np.ndarray | None]
 
 _LOOKS_MEASURED = re.compile(r"\s*[-+$€£<>]?\s*\d[\d.,:/\sTZeE+-]*%?\s*")
 _MANY_LEVELS = 20
+_DATES = np.empty(0)  # Stands in for the categories of a column of dates.
 
 
 def read_table(
@@ -130,7 +131,7 @@ def _read(data: Any, name: str, exact_integers: bool = False) -> Table:
         frame = frame.alias(label).to_frame()
         data = frame.to_native()
     if isinstance(frame, nw.DataFrame):
-        columns = [_read_series(series, exact_integers) for series in frame.iter_columns()]
+        columns = (_read_series(series, exact_integers) for series in frame.iter_columns())
         return _assemble(columns, tuple(frame.columns), len(frame), data)
     if np.ma.isMaskedArray(data):
         data = np.ma.filled(data.astype(object), np.nan)
@@ -144,29 +145,44 @@ def _read(data: Any, name: str, exact_integers: bool = False) -> Table:
     array = array[:, None] if array.ndim == 1 else array
     if array.dtype.kind in ("f" if exact_integers else "fiu"):
         return Table(array.astype(np.float64, copy=False), names, (None,) * len(names))
-    columns = [_read_array(column, exact_integers) for column in array.T]
+    columns = (_read_array(column, exact_integers) for column in array.T)
     return _assemble(columns, names, len(array), None)
 
 
-def _assemble(columns: list[Column], names: tuple, n_rows: int, frame: Any) -> Table:
-    values = np.empty((len(columns), n_rows))
-    for row, (column, _) in zip(values, columns, strict=True):
-        row[:] = column
-    return Table(values.T, names, tuple(categories for _, categories in columns), frame)
+def _assemble(columns: Iterator[Column], names: tuple, n_rows: int, frame: Any) -> Table:
+    values, kinds = np.empty((len(names), n_rows)), []
+    for row, name in zip(values, names, strict=True):
+        try:
+            row[:], kind = next(columns)
+        except TypeError as error:
+            raise TypeError(
+                f"Column {name!r} must hold numbers, text, categories or dates, but: {error}."
+            ) from error
+        kinds.append(kind)
+    dates = frozenset(name for name, kind in zip(names, kinds, strict=True) if kind is _DATES)
+    categories = tuple(None if kind is _DATES else kind for kind in kinds)
+    return Table(values.T, names, categories, frame, dates=dates)
 
 
 def _read_series(series: Any, exact_integers: bool) -> Column:
     dtype = series.dtype
     if dtype == nw.Datetime or dtype == nw.Date:
         missing = series.is_null().to_numpy()
+        series = series if dtype == nw.Date else series.dt.replace_time_zone(None)
         seconds = series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
-        return np.where(missing, np.nan, seconds), None
+        return np.where(missing, np.nan, seconds), _DATES
     array = series.to_numpy()
     if dtype.is_numeric() and array.dtype.kind in "fiu":
         return _read_array(array, exact_integers)
     missing = series.is_null().to_numpy()
     if dtype in (nw.Categorical, nw.Enum, nw.Boolean):
-        return _factorize(array, missing)
+        codes, labels = _factorize(array, missing)
+        if dtype == nw.Boolean or not nw.is_ordered_categorical(series):
+            return codes, labels
+        declared = series.cat.get_categories().to_list()
+        order = np.argsort([declared.index(label) for label in labels.tolist()])
+        codes[~missing] = np.argsort(order)[codes[~missing].astype(np.intp)]
+        return codes, labels[order]
     if array.dtype == object and missing.any():
         array = _with_none(array, missing)
     return _read_array(array, exact_integers)
@@ -178,7 +194,9 @@ def _read_array(array: np.ndarray, exact_integers: bool) -> Column:
         raise ValueError("Complex data not supported.")
     if kind in "Mm":
         origin = np.zeros(1, array.dtype)
-        return (array - origin).astype("m8[us]") / np.timedelta64(1, "s"), None
+        return (array - origin).astype("m8[us]") / np.timedelta64(
+            1, "s"
+        ), _DATES if kind == "M" else None
     if kind in ("f" if exact_integers else "fiu"):
         return array, None
     if kind != "O":
@@ -201,7 +219,7 @@ def _with_none(array: np.ndarray, missing: np.ndarray) -> np.ndarray:
     return np.where(missing, np.array(None), array)
 
 
-def _factorize(array: np.ndarray, missing: np.ndarray) -> Column:
+def _factorize(array: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     codes, present = np.full(len(array), np.nan), array[~missing]
     if array.dtype != object:
         categories, codes[~missing] = np.unique(present, return_inverse=True)

@@ -43,6 +43,7 @@ class Table:
     frame: Any = None
     frame_rows: np.ndarray | None = None
     frame_columns: np.ndarray | None = None
+    dates: frozenset = frozenset()  # The names of the columns that count seconds since 1970.
 
     def __len__(self) -> int:
         return len(self.values)
@@ -127,12 +128,25 @@ class Table:
         padded = np.append(categories.astype(object), np.nan)
         return padded[np.where(missing, -1, values).astype(np.intp)]
 
+    def with_calendar(self) -> tuple["Table", np.ndarray]:
+        """Add each date's place in its day, week and year; also give each column's origin."""
+        origins, parts = list(range(self.shape[1])), []
+        for j in [j for j, name in enumerate(self.names) if name in self.dates]:
+            days = self.values[:, j] / 86400
+            parts += [days % 1, (np.floor(days) + 3) % 7, days % 365.2425]
+            origins += [j] * 3
+        if not parts:
+            return self, np.array(origins, np.intp)
+        names = tuple(self.names[j] for j in origins)
+        categories = self.categories + (None,) * len(parts)
+        return Table(np.column_stack([self.values, *parts]), names, categories), np.array(origins)
+
     def with_values(self, columns: Mapping[int, np.ndarray]) -> "Table":
         """Replace the values, or class codes, of some columns."""
         values = self.values.copy()
         for j, column in columns.items():
             values[:, j] = column
-        table = Table(values, self.names, self.categories)
+        table = Table(values, self.names, self.categories, dates=self.dates)
         if self.frame is None:
             return table
         frame = nw.from_native(self.to_native(), eager_only=True)
@@ -154,7 +168,13 @@ class Table:
             parts = [nw.from_native(table.to_native(), eager_only=True) for table in (self, other)]
             if parts[0].schema == parts[1].schema:
                 frame = nw.concat(parts).to_native()
-        return Table(np.vstack([self.values, other.values]), self.names, other.categories, frame)
+        return Table(
+            np.vstack([self.values, other.values]),
+            self.names,
+            other.categories,
+            frame,
+            dates=self.dates,
+        )
 
     def join(self, other: "Table") -> "Table":
         """Put another table's columns after these, in a frame if either is one."""

@@ -59,6 +59,7 @@ class Distribution:
 
     per_row: tuple[str, ...] = ()
     is_discrete = False
+    labelled: Any = None  # A pandas object it was made from, whose index x must share.
     mean: np.ndarray
     std: np.ndarray
 
@@ -98,6 +99,7 @@ class Distribution:
         if not self.per_row:
             raise ValueError(f"{type(self).__name__} must list `per_row` for rows to be dropped.")
         part = copy.copy(self)
+        part.labelled = None
         for name in self.per_row:
             setattr(part, name, take_rows(getattr(self, name), np.asarray(rows)))
         return part

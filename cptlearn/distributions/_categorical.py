@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._tables import Table
+from .._tables import Table, indexed_input
 from ._base import Distribution, SwapFamily, SwapTerms, require_law
 from ._keys import unit_interval
 
@@ -18,8 +18,8 @@ class Categorical(Distribution):
 
     Parameters
     ----------
-    probabilities : array-like of shape (n, n_classes), or (n,) for the second of two classes
-        Rows that sum to 1. Zeros are allowed.
+    probabilities : array-like of shape (n, n_classes), (n,) or ()
+        Rows that sum to 1, or the probability of the second of two classes. Zeros are allowed.
     classes : array-like of shape (n_classes,), optional
         The label of each column; by default 0, 1, ...
     ordered : bool, default=False
@@ -38,7 +38,8 @@ class Categorical(Distribution):
     is_discrete = True
 
     def __init__(self, probabilities: Any, classes: Any = None, *, ordered: bool = False) -> None:
-        table = np.array(probabilities, dtype=float)
+        table = np.array(probabilities, dtype=float, ndmin=1)
+        self.labelled = indexed_input(probabilities=probabilities)
         if table.ndim == 1:
             table = np.column_stack([1 - table, table])
         if table.ndim != 2:
@@ -173,11 +174,11 @@ class Categorical(Distribution):
     def _merge(self, others: Sequence[Any]) -> Self:
         """Stack rows; a class that one fold never saw keeps a small probability there."""
         laws = [self, *others]
-        classes = np.unique(np.concatenate([law.classes for law in laws]))
+        classes = np.array(list(dict.fromkeys(c for law in laws for c in law.classes.tolist())))
         floor = 1 / sum(map(len, laws))
         parts = []
         for law in laws:
             part = np.full((len(law), len(classes)), floor)
-            part[:, np.searchsorted(classes, law.classes)] = law.probabilities
+            part[:, [classes.tolist().index(c) for c in law.classes.tolist()]] = law.probabilities
             parts.append(part / part.sum(axis=1, keepdims=True))
         return type(self)(np.concatenate(parts), classes, ordered=self.ordered)

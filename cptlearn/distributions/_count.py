@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betainc, betaln, gammaincc, gammaln, xlogy
 
+from .._tables import indexed_input
 from ._base import Distribution, SwapFamily, SwapTerms, per_row_numbers, require_law
 
 
@@ -30,6 +31,7 @@ class NegativeBinomial(Distribution):
 
     def __init__(self, mean: Any, dispersion: Any = 0.0) -> None:
         self.mean, self.dispersion = per_row_numbers(mean=mean, dispersion=dispersion)
+        self.labelled = indexed_input(mean=mean, dispersion=dispersion)
         require_law(
             np.isfinite(self.mean + self.dispersion) & (self.mean > 0) & (self.dispersion >= 0),
             "mean must be finite and positive, and dispersion finite and non-negative",

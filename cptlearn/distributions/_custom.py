@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._tables import take_rows
+from .._tables import indexed_input, take_rows
 from ._base import Distribution
 
 
@@ -43,6 +43,7 @@ class CustomLaw(Distribution):
     def __init__(self, log_density: Callable[[np.ndarray, Any], Any], z: Any) -> None:
         self.function = log_density
         self.z = z
+        self.labelled = indexed_input(z=z)
 
     def log_density(self, x: Any) -> np.ndarray:
         """Give the log density of ``x[..., i]`` under the law of row i."""

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._tables import indexed_input
 from ._base import Distribution, SwapFamily, SwapTerms, per_row_numbers, require_law
 from ._keys import location_keys
 
@@ -45,6 +46,7 @@ class LocationScale(Distribution):
 
     def __init__(self, mean: Any, std: Any, noise: Any, *, support: Any = None) -> None:
         self.mean, self.std = per_row_numbers(mean=mean, std=std)
+        self.labelled = indexed_input(mean=mean, std=std)
         require_law(
             np.isfinite(self.mean) & np.isfinite(self.std) & (self.std > 0),
             "mean must be finite, and std finite and positive",

@@ -3,9 +3,10 @@
 from ._bound import excess_error_bound
 from ._chain_checks import diagnose_mixing, diagnose_movement
 from ._checks import check_outcome_left_out
-from ._engine import Experiment, Options, Sample, model_seed, prepare
+from ._engine import Experiment, Options, model_seed, prepare
 from ._fit_checks import diagnose_fit
 from ._functions import conditional_permutation_test, conditional_randomization_test
+from ._sample import Sample
 from ._testers import ConditionalPermutationTest, ConditionalRandomizationTest, Tester
 
 __all__ = [

@@ -51,6 +51,7 @@ def diagnose_mixing(
     n_chains: int = 20,
     pairing: str = "auto",
     strata: Any = None,
+    categorical_features: Any = None,
     random_state: RandomState = None,
 ) -> MixingDiagnostics:
     """Trace chains that start at the data, sweep by sweep, as in Berrett et al. (2020).
@@ -65,7 +66,7 @@ def diagnose_mixing(
         The length of the trace.
     n_chains : int, default=20
         The number of chains.
-    pairing, strata, random_state
+    pairing, strata, categorical_features, random_state
         As in `conditional_permutation_test`.
 
     Returns
@@ -81,7 +82,9 @@ def diagnose_mixing(
     True
     """
     n_sweeps, n_chains = check_count(n_sweeps, "n_sweeps"), check_count(n_chains, "n_chains")
-    law, values, design, rng = setting = set_up(x, z, conditional, random_state, None, strata)
+    law, values, design, rng = setting = set_up(
+        x, z, conditional, random_state, None, strata, categorical_features
+    )
     sampler, moments = _sampler(setting, "auto", pairing)
     n = values.shape[1]
     codes = np.zeros(n, np.intp) if design.strata is None else design.strata
@@ -112,6 +115,7 @@ def diagnose_movement(
     n_sweeps: int | str = "auto",
     pairing: str = "auto",
     strata: Any = None,
+    categorical_features: Any = None,
     random_state: RandomState = None,
 ) -> MovementDiagnostics:
     """Measure how far the permutation test's copies are from the data, and so its power.
@@ -122,7 +126,7 @@ def diagnose_movement(
         As in `conditional_permutation_test`.
     n_resamples : int, default=99
         The number of copies.
-    n_sweeps, pairing, strata, random_state
+    n_sweeps, pairing, strata, categorical_features, random_state
         As in `conditional_permutation_test`.
 
     Returns
@@ -137,7 +141,9 @@ def diagnose_movement(
     (0.0, False)
     """
     n_resamples = check_count(n_resamples, "n_resamples")
-    _, values, _, rng = setting = set_up(x, z, conditional, random_state, None, strata)
+    _, values, _, rng = setting = set_up(
+        x, z, conditional, random_state, None, strata, categorical_features
+    )
     sampler, moments = _sampler(setting, n_sweeps, pairing)
     observed, correlations = values[:, :, None], []
     residuals, moved = moments.residuals(observed), np.zeros(values.shape[1])

@@ -32,6 +32,7 @@ from ..sampling import StarSampler, check_sampler_options, encode_possible, matc
 from ..statistics import Outcome, Problem, Statistic, choose_statistic
 from ._checks import check_outcome_left_out, is_linear_function, why_nothing_to_test
 from ._experiment import Experiment
+from ._sample import Sample
 from ._units import Units, find_units
 
 
@@ -62,20 +63,6 @@ class Options:
         check_sampler_options(self.n_sweeps, self.pairing)
         if self.max_exceedances is not None:
             check_count(self.max_exceedances, "max_exceedances")
-
-
-@dataclass
-class Sample:
-    """Complete rows of x, y and Z."""
-
-    x: Table
-    outcome: Outcome
-    design: Design
-    groups: np.ndarray | None = None  # As the user gave them.
-    dependent: np.ndarray | None = None  # Those groups, or else any duplicated rows.
-    n_omitted: int = 0
-    positions: np.ndarray | None = None  # Where x's columns, then Z's, stood in one table.
-    law: FittedLaw | None = None  # For each row, if it is already at hand.
 
 
 def model_seed(seed: int) -> int:
@@ -123,6 +110,19 @@ def prepare(
     sample: Sample, options: Options, seed: int, fitted: CrossFit | None = None
 ) -> Experiment:
     """Do everything that comes before the first copy."""
+    default_model = type(options.conditional) is AutoConditional
+    reason = why_nothing_to_test(sample.x, sample.outcome.table, sample.design)
+    names = sample.x.names
+    if not reason and not isinstance(options.conditional, Distribution):
+        sample = sample.without_unadjustable_rows()
+        reason = (
+            why_nothing_to_test(sample.x, sample.outcome.table, sample.design)
+            if sample.notes
+            else ""
+        )
+        if default_model and not reason:
+            sample = sample.without_redundant_columns()
+            fitted = fitted if sample.x.names == names else None
     x, statistic = sample.x, options.statistic
     summary = IndependenceResult(
         options.method,
@@ -130,14 +130,14 @@ def prepare(
         options.alternative,
         statistic=0.0,
         pvalue=1.0,
-        feature=", ".join(map(str, x.names)),
+        feature=", ".join(map(str, names)),
+        contrast=_contrast(x, sample.outcome.table),
         n_rows=len(x),
         n_omitted=sample.n_omitted,
         n_groups=None if sample.dependent is None else int(sample.dependent.max()) + 1,
     )
-    if reason := why_nothing_to_test(x, sample.outcome.table, sample.design):
+    if reason:
         return _nothing_to_test(summary, reason)
-    default_model = type(options.conditional) is AutoConditional
     units = find_units(x, sample.design, sample.dependent, default_model)
     if units.groups is not None and sample.groups is not None and not statistic.counts_groups:
         units = _within_groups(units, options)
@@ -149,9 +149,20 @@ def prepare(
         summary = replace(summary, determined_by=found.determined_by)
         inputs = f" (of {', '.join(map(str, found.determined_by))})" if found.determined_by else ""
         return _nothing_to_test(summary, f"x is a function of Z{inputs}")
-    if sample.groups is None and sample.dependent is not None:
-        summary = replace(summary, message="Duplicated rows were counted as groups.")
+    duplicated = sample.groups is None and sample.dependent is not None
+    notes = [*sample.notes, *["Duplicated rows were counted as groups."] * duplicated]
+    summary = replace(summary, message=" ".join(notes))
     return _assemble(summary, sample, units, found.law, options, seed)
+
+
+def _contrast(*tables: Table) -> str:
+    """Say which of two classes counts as the higher, in x and in y."""
+    parts = []
+    for table in tables:
+        if table.shape[1] == 1 and table.categories[0] is not None:
+            labels = table.categories[0][np.unique(table.values).astype(np.intp)]
+            parts += [f"{labels[-1]} against {labels[0]}"] * (len(labels) == 2)
+    return "; ".join(parts)
 
 
 def _nothing_to_test(summary: IndependenceResult, reason: str) -> Experiment:

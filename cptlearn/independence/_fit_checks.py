@@ -20,6 +20,7 @@ def diagnose_fit(
     *,
     conditional: Any = None,
     groups: Any = None,
+    categorical_features: Any = None,
     random_state: RandomState = None,
 ) -> FitDiagnostics:
     """Check a conditional model on rows that it was not trained on.
@@ -31,7 +32,7 @@ def diagnose_fit(
     ----------
     x : array-like of shape (n,)
         The variable whose law is checked.
-    z, conditional, groups, random_state
+    z, conditional, groups, categorical_features, random_state
         As in `conditional_permutation_test`.
 
     Returns
@@ -47,7 +48,9 @@ def diagnose_fit(
     >>> check.structure_pvalue < 1e-6, check.worst
     (True, 'mean against 0')
     """
-    law, values, design, rng = set_up(x, z, conditional, random_state, groups)
+    law, values, design, rng = set_up(
+        x, z, conditional, random_state, groups, None, categorical_features
+    )
     try:
         upper, lower = law.cdf(law.decode(values)), law.cdf_below(law.decode(values))
     except NotImplementedError as error:

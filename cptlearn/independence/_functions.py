@@ -14,7 +14,7 @@ def read_inputs(
     x: Any, z: Any, categorical_features: Any, conditional: Any, **others: Any
 ) -> tuple[Table, Table]:
     """Read x and Z; `categorical_features` names columns of Z, or x by its own label."""
-    check_aligned(x=x, z=z, **others)
+    check_aligned(x=x, z=z, **others, law=getattr(conditional, "labelled", None))
     table = read_table(x, "x")
     named = categorical_features
     named = [] if named is None else [named] if np.isscalar(named) else list(named)

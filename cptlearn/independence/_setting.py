@@ -25,10 +25,16 @@ class Setting(NamedTuple):
 
 
 def set_up(
-    x: Any, z: Any, conditional: Any, random_state: RandomState, groups: Any, strata: Any = None
+    x: Any,
+    z: Any,
+    conditional: Any,
+    random_state: RandomState,
+    groups: Any,
+    strata: Any = None,
+    categorical_features: Any = None,
 ) -> Setting:
     """Find the law that a test of these rows would use."""
-    x, z = read_inputs(x, z, None, conditional, groups=groups, strata=strata)
+    x, z = read_inputs(x, z, categorical_features, conditional, groups=groups, strata=strata)
     complete_rows({"x": x.values})
     check_count(len(x), "The number of rows", 3)
     seed = draw_seed(random_state)

@@ -80,6 +80,7 @@ class Tester(BaseEstimator):
         if self._given:
             x, z = (x, z) if rows.all() else (x.take(rows), z.take(rows))
             self._fitted = CrossFit(options.conditional, z, x, codes, model_seed(seed))
+        self._labels = [n for n, v in (("groups", groups), ("strata", strata)) if v is not None]
         self.conditional_ = self._fitted and self._fitted.estimator
         self.__dict__.pop("result_", None)
         if y is not None:
@@ -90,6 +91,9 @@ class Tester(BaseEstimator):
         check_is_fitted(self)
         if y is None:
             raise ValueError("test needs y, the outcome.")
+        for name, labels in (("groups", groups), ("strata", strata)):
+            if labels is None and name in self._labels:
+                raise ValueError(f"fit was given {name}, so test needs the {name} of its own rows.")
         table = check_table(self, X, reset=False)
         check_aligned(X=X, y=y, groups=groups, strata=strata)
         return self._run(table, y, groups, strata, draw_seed(self.random_state))

@@ -24,6 +24,8 @@ class IndependenceResult(Report):
         The statistic on each copy. It is empty if nothing was left to test.
     estimate : float or None
         A signed effect size, where the statistic has one.
+    contrast : str
+        Which class of a two-class x or y the estimate counts as the higher.
     law_source : {"known", "fitted elsewhere", "cross-fitted"}
         Where the law of x came from.
     exact : bool
@@ -56,6 +58,7 @@ class IndependenceResult(Report):
     pvalue: float
     null_distribution: np.ndarray = field(default_factory=lambda: np.empty(0))
     estimate: float | None = None
+    contrast: str = ""
     feature: str = "x"
     law_source: str = "known"
     exact: bool = False
@@ -82,11 +85,12 @@ class IndependenceResult(Report):
         rows = f"{self.n_rows:,}"
         rows += f" in {self.n_groups:,} groups" if self.n_groups else ""
         rows += f" ({self.n_omitted:,} omitted for NaN or inf)" if self.n_omitted else ""
+        contrast = f" ({self.contrast})" if self.contrast else ""
         level = "exact" if self.exact else "approximate"
         fields = [
             ("p-value", f"{self.pvalue:.4g} ({error})" if self.n_resamples else "1"),
             ("statistic", f"{self.statistic:.4g} ({self.statistic_name}, {self.alternative})"),
-            ("estimate", "" if self.estimate is None else f"{self.estimate:+.3g}"),
+            ("estimate", "" if self.estimate is None else f"{self.estimate:+.3g}{contrast}"),
             ("rows", rows),
             ("law", f"{self.law_source}, so the level is {level}" if self.n_resamples else ""),
             ("model", self.model),

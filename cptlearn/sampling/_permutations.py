@@ -220,7 +220,7 @@ def sample_permutations(
     """
     n_resamples = check_count(n_resamples, "n_resamples")
     check_sampler_options(n_sweeps, pairing)
-    check_aligned(x=x, strata=strata)
+    check_aligned(x=x, strata=strata, law=getattr(law, "labelled", None))
     table = read_table(x, "x")
     n = check_count(len(table), "The number of rows")
     check_memory(8 * n * n_resamples, "The indices", "The tests stream their copies instead.")

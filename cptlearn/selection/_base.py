@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._parallel import serial_blas
@@ -96,6 +97,12 @@ class BaseSelector(SelectorMixin, BaseEstimator):
             study = Study(rows, options, draw_seed(self._setting("random_state")))
             study.check([j for j in range(rows.table.shape[1]) if j not in given])
             features = find_features(study.design, self.feature_groups, given)
+        parts = [options.conditional, *options.conditional.get_params().values()]
+        if len(features) > 1 and any(isinstance(part, FrozenEstimator) for part in parts):
+            raise ValueError(
+                "A frozen conditional model describes one feature, but the selector needs one for "
+                "each. Pass it unfitted, with any further rows as X_unlabelled."
+            )
         results, adjusted = self._test(study, [columns for _, columns in features])
         if related := mutual_functions(rows.table, features, results):
             # This depends on X alone, so starting again leaves the p-values valid.
@@ -167,6 +174,23 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     def _get_support_mask(self) -> np.ndarray:
         check_is_fitted(self, "support_")
         return self.support_
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns.
+
+        Parameters
+        ----------
+        X : array-like or data frame of shape (n, n_columns)
+            A table with the columns that `fit` saw.
+
+        Returns
+        -------
+        ndarray, or a data frame after ``set_output``
+        """
+        try:
+            return super().transform(X)
+        except np.exceptions.DTypePromotionError:  # Dates and numbers share no dtype but object.
+            return super().transform(X.astype(object))
 
     def summary(self) -> SelectionSummary:
         """Give the results as a table that prints readably, strongest feature first.

@@ -15,6 +15,7 @@ def conditional_scores(
     *,
     tester: Any = None,
     n_resamples: int | None = None,
+    nan_policy: str | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: int = 0,
@@ -27,7 +28,7 @@ def conditional_scores(
         The table.
     y : array-like of shape (n,)
         The outcome.
-    tester, random_state, n_jobs, verbose
+    tester, nan_policy, random_state, n_jobs, verbose
         As in `ConditionalSelector`.
     n_resamples : int, optional
         The most copies for a column. The default, 200 for each column and at least 9,999, is
@@ -55,6 +56,7 @@ def conditional_scores(
         tester,
         correction="none",
         n_resamples=n_resamples,
+        nan_policy=nan_policy,
         random_state=random_state,
         n_jobs=n_jobs,
         verbose=verbose,

@@ -101,6 +101,6 @@ class SelectionDisplay:
         ax.set_yticks(range(len(order)), [literal(results["feature"][k]) for k in order])
         limits = 1, adjusted.min(initial=self.alpha) / 2
         ax.set(xscale="log", xlim=limits, ylim=(len(order) - 0.4, -0.6), xlabel="adjusted p-value")
-        ax.legend(frameon=False, loc="lower right")
+        ax.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4)
         self.ax_, self.figure_ = ax, ax.figure
         return self

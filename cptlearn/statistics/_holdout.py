@@ -79,6 +79,10 @@ class HoldoutLoss(Statistic):
             found, codes = class_codes(problem.outcome.table)
             classes = plain_labels(found)
             y = classes[codes]
+        elif any(isinstance(label, str) for label in np.ravel(y)[:1]):
+            raise ValueError(
+                f"y holds text, so HoldoutLoss needs a classifier, not {self.estimator!r}."
+            )
         learner = Learner(self.estimator, table.take(train), y[train], problem.seed)
         columns = np.argsort(positions)[: problem.x.shape[1]].tolist()
         losses = partial(_losses, learner, classes, self.loss)

@@ -37,7 +37,7 @@ class Outcome:
 
     def __init__(self, table: Table, seed: int, maybe_classes: bool = False) -> None:
         """With `maybe_classes`, a few whole numbers count as classes as well as a scale."""
-        self.table, self.seed = table, seed
+        self.table, self.seed, self._maybe_classes = table, seed, maybe_classes
         parts = []
         for j, categories in enumerate(table.categories):
             column = table.select([j])
@@ -49,6 +49,10 @@ class Outcome:
         targets = np.hstack(parts)
         self.targets = targets[:, np.ptp(targets, axis=0) > 0]
         self._shared: dict[str, Regression] = {}
+
+    def take(self, rows: np.ndarray) -> "Outcome":
+        """Give the outcome of some of the rows."""
+        return Outcome(self.table.take(rows), self.seed, self._maybe_classes)
 
     def residualise(self, design: Design, groups: np.ndarray | None, model: Any) -> Projection:
         """Regress y on Z by `model`: None, one of `COMPLEXITIES`, or a user's estimator."""

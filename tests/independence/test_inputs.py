@@ -308,3 +308,65 @@ def test_names_stay_text(data):
     display = result.plot()
     display.figure_.canvas.draw()
     assert r"<b>\$\nope\$" in display.ax_.get_title()
+
+
+def test_rows_that_lack_a_confounder_are_left_out(run):
+    z, other, u, v = np.random.default_rng(0).normal(size=(4, 400))
+    gaps = np.arange(400) % 5 == 0
+    table = pd.DataFrame(
+        {"z": np.where(gaps, np.nan, z), "other": np.where(np.roll(gaps, 1), np.nan, other)}
+    )
+    result = run(2 * z + u, 2 * z + v, table)
+    assert result.pvalue > 0.01 and result.n_rows == 320
+    assert "80 rows were left out" in result.message and "['z']" in result.message
+    twice = table.assign(again=2 * table.z + other / 100)
+    assert run(2 * z + u, 2 * z + v, twice).pvalue > 0.01
+
+
+@pytest.mark.parametrize("unit", ["D", "h"])
+def test_dates_bring_their_calendar(run, unit):
+    when = pd.date_range("2020", periods=730, freq=unit, tz="Asia/Tokyo")
+    cycle = 1.5 * (when.day_of_week >= 5) + np.sin(when.hour.to_numpy() * np.pi / 12)
+    x, y = cycle + np.random.default_rng(0).normal(size=(2, 730))
+    assert run(x, y, pd.DataFrame({"when": when})).pvalue > 0.01
+
+
+@pytest.mark.parametrize(
+    "second", [lambda x, z: z.a * z.b, lambda x, z: z.c - x], ids=["alone", "jointly"]
+)
+def test_a_column_of_x_that_z_fixes_does_not_block_the_rest(run, data, second):
+    x, y, _, z = data
+    result = run(pd.DataFrame({"dose": x, "fixed": second(x, z)}), y, z)
+    assert result.pvalue == 0.005 and "fixed" in result.message
+
+
+def test_the_sign_follows_a_declared_order(data):
+    x, y, _, z = data
+    labels = np.where(x - z.a - z.b**2 > 0, "high", "low")
+    for ordered in (
+        pd.Series(pd.Categorical(labels, ["low", "high"], ordered=True)),
+        pl.Series(labels, dtype=pl.Enum(["low", "high"])),
+    ):
+        result = cpt.conditional_permutation_test(
+            ordered, y, z, alternative="greater", n_resamples=99
+        )
+        assert result.estimate > 0 and "(high against low)" in repr(result)
+
+
+def test_a_law_made_from_a_series_must_share_its_index(data):
+    x, y, _, z = data
+    with pytest.raises(ValueError, match="indexes of z and law disagree"):
+        cpt.conditional_permutation_test(x, y, z, conditional=cpt.Gaussian(z.a.sort_values(), 1))
+
+
+@pytest.mark.parametrize("labels", ["groups", "strata"])
+def test_labels_given_to_fit_are_not_forgotten(data, labels):
+    tester = cpt.ConditionalPermutationTest().fit(data[3], **{labels: np.arange(200) // 5})
+    with pytest.raises(ValueError, match=f"test needs the {labels}"):
+        tester.test(data[3], data[1])
+
+
+def test_a_column_of_an_unknown_type_is_named(run, data):
+    x, y, _, z = data
+    with pytest.raises(TypeError, match="Column 'month' must hold"):
+        run(x, y, z.assign(month=pd.period_range("2020", periods=200, freq="M")))

@@ -9,6 +9,7 @@ from scipy import stats
 from sklearn import config_context
 from sklearn.compose import make_column_transformer
 from sklearn.feature_selection import SelectFdr, SelectFwe, SelectKBest
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_validate
 from sklearn.pipeline import make_pipeline
@@ -111,13 +112,14 @@ def test_nan_policy(table):
     X = X.assign(a=X.a.mask(X.index < 20))
     with pytest.raises(ValueError, match="'a' has NaN or inf in 20 of 300"):
         Selector().fit(X, y)
+    # c also loses the rows without a, which confounds it.
     for selector in (
         Selector(nan_policy="omit"),
         Selector(cpt.ConditionalPermutationTest(nan_policy="omit")),
     ):
         selector.fit(X, np.where(X.index == 299, np.nan, y))
         assert (
-            selector.results_["n_rows"].tolist() == [279] + [299] * 4
+            selector.results_["n_rows"].tolist() == [279, 299, 279, 299, 299]
             and selector.support_[:2].all()
         )
 
@@ -255,3 +257,25 @@ def test_columns_tied_by_a_formula_are_tested_as_one():
     selector = Selector().fit(X, X.bmi / 5 + noise)
     assert selector.results_["feature"] == ["weight + height + bmi", "age"]
     assert kept(selector) == ["weight", "height", "bmi"]
+
+
+def test_gaps_in_a_confounder_select_nothing_false():
+    z, u, v = np.random.default_rng(0).normal(size=(3, 400))
+    X = pd.DataFrame({"z": np.where(np.arange(400) % 5, z, np.nan), "x": 2 * z + u})
+    assert kept(Selector(nan_policy="omit").fit(X, 2 * z + v)) == ["z"]
+
+
+def test_dates_beside_numbers_can_be_transformed(table):
+    X, y = table
+    X = X.assign(when=pd.date_range("2020", periods=300))
+    np.testing.assert_array_equal(Selector().fit(X, y).transform(X), X[["a", "b"]])
+
+
+def test_one_frozen_model_cannot_serve_every_feature(table):
+    X, y = table
+    frozen = FrozenEstimator(cpt.GaussianLinear().fit(X.drop(columns="a"), X.a))
+    with pytest.raises(ValueError, match="describes one feature"):
+        Selector(cpt.ConditionalPermutationTest(frozen)).fit(X, y)
+    assert "a" in kept(
+        Selector(cpt.ConditionalPermutationTest(frozen), given=list("bcde")).fit(X, y)
+    )

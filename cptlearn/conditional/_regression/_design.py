@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Design:
         self.omitted: list[int] = []
         self._usable: np.ndarray | None = None
         self._cache: dict[Any, Any] = {}
-        self._absorbed = self._largest_factor()
+        self.absorbed = self._largest_factor()
 
     def __len__(self) -> int:
         return len(self.whole)
@@ -50,7 +51,7 @@ class Design:
         kept = np.ones(self.whole.shape[1], bool)
         kept[list(columns)] = False
         remaining = self.columns[kept[self.columns]]
-        if self._absorbed in columns:
+        if self.absorbed in columns:
             return Design(self.whole.select(remaining), self.strata, self.screen)
         return self._view(remaining, [*self.omitted, *columns])
 
@@ -88,7 +89,7 @@ class Design:
 
     @property
     def coder(self) -> "Coder":
-        return self.shared("coder", lambda: Coder(self.whole, self._absorbed, self.strata))
+        return self.shared("coder", lambda: Coder(self.whole, self.absorbed, self.strata))
 
     @property
     def source(self) -> np.ndarray:
@@ -112,7 +113,7 @@ class Design:
     @property
     def levels(self) -> np.ndarray | None:
         """Each row's level of the factor that has its own intercepts, if there is one."""
-        if self._absorbed is None:
+        if self.absorbed is None:
             return self.strata
         return self.shared("levels", lambda: self.coder.levels(self.whole))
 
@@ -148,7 +149,7 @@ class Design:
 
     def is_trivial(self) -> bool:
         """Whether nothing in view varies, within the strata if there are any."""
-        if self._absorbed is not None:
+        if self.absorbed is not None:
             return False
         return not (self.usable & (self.norms > 1e-20 * len(self))).any()
 
@@ -169,15 +170,18 @@ class Coder:
             first = np.unique(strata, return_index=True)[1][strata]
             varies = (table.values != table.values[first]).any(axis=0)
             self._columns = self._columns[varies]
-        self._encoder = Encoder(self._part(table))
-        self.source = self._columns[self._encoder.source]
+        part, origins = self._part(table).with_calendar()
+        self._dates, self._encoder = table.dates, Encoder(part)
+        self.source = self._columns[origins[self._encoder.source]]
         self.marks_gap = self._encoder.marks_gap
 
     def _part(self, table: Table) -> Table:
         return table if len(self._columns) == table.shape[1] else table.select(self._columns)
 
     def matrix(self, table: Table) -> np.ndarray:
-        return self._encoder.transform(self._part(table))
+        return self._encoder.transform(
+            replace(self._part(table), dates=self._dates).with_calendar()[0]
+        )
 
     def levels(self, table: Table) -> np.ndarray | None:
         if self._absorbed is None:

@@ -81,24 +81,35 @@ class Regression:
         used = frozenset(self.linear.tolist()).union(*(kept.sources for kept in self.nonlinear))
         return set(self._coder.source[list(used)].tolist())
 
-    def essential_columns(self) -> tuple:
-        """Name the table's columns without which a close fit would be far worse."""
-        features, targets = self.fit.design.centre(self.features()), self.fit.targets
+    def importances(self, column_sets: list[set[int]]) -> np.ndarray:
+        """Give the share of variance lost with each set of the table's columns, beyond chance.
+
+        Indicators of gaps stay in, and of several targets the one that loses most counts.
+        """
+        features, coder = self.fit.design.centre(self.features()), self._coder
         reads = [frozenset([column]) for column in self.linear.tolist()]
         for kept, columns in zip(self.nonlinear, self._columns, strict=True):
             reads += [kept.sources] * columns.shape[1]
-        owners = [set(self._coder.source[list(columns)].tolist()) for columns in reads]
-        gram, cross = features.T @ features, features.T @ targets
-        gram += np.diag(1e-9 * gram.diagonal() + 1e-12)
+        owners = [{int(coder.source[c]) for c in read if not coder.marks_gap[c]} for read in reads]
+        gram = features.T @ features
+        inverse = np.linalg.inv(gram + np.diag(1e-8 * gram.diagonal() + 1e-9))
+        coefficients, lost = inverse @ (features.T @ self.fit.targets), []
+        for dropped in column_sets:
+            rows = [k for k, owner in enumerate(owners) if owner & dropped]
+            wald = coefficients[rows] * np.linalg.solve(
+                inverse[np.ix_(rows, rows)], coefficients[rows]
+            )
+            lost.append((wald.sum(axis=0) - len(rows) * self.fit.unexplained).max())
+        return np.maximum(lost, 0) / len(features)
 
-        def unexplained(column: int | None) -> float:
-            rest = [k for k, owner in enumerate(owners) if column not in owner]
-            fitted = cross[rest] * np.linalg.solve(gram[np.ix_(rest, rest)], cross[rest])
-            return 1 - fitted.sum() / targets.size
-
-        limit = 10 * unexplained(None) + 1e-4
-        candidates = sorted(self.used_columns) if len(gram) <= 500 else []
-        return tuple(self._names[j] for j in candidates if unexplained(j) > limit)
+    def essential_columns(self) -> tuple:
+        """Name the table's columns without which a close fit would be far worse."""
+        columns = sorted(self.used_columns)
+        lost = self.importances([{j} for j in columns])
+        limit = 10 * self.fit.unexplained.max() + 1e-4
+        return tuple(
+            self._names[j] for j, share in zip(columns, lost, strict=True) if share > limit
+        )
 
     def describe(self) -> str:
         """Name the terms, with the columns that each reads."""
