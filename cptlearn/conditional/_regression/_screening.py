@@ -65,8 +65,9 @@ class Screen:
 
     def _is_promising(self, total: float, freedom: int) -> bool:
         """Whether a sum of squared scores calls for a trial of all their columns together."""
-        affordable = freedom <= min(len(self.fit) / 3, max(self.widest, 4e7 // len(self.fit)))
-        return bool(affordable and log_evidence(total, freedom * self.residuals.shape[1]) > 1)
+        evidence = log_evidence(total, freedom * self.residuals.shape[1])
+        affordable = freedom <= min(len(self.fit) / 3, self.widest)
+        return bool(affordable and evidence > (1 if freedom < 100 else 3))
 
     def curve_evidence(self, column: np.ndarray) -> tuple[float, int]:
         """Give the evidence of a curve in any one column, and the waves that show it best."""
