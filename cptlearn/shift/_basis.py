@@ -1,5 +1,6 @@
 """Smooth functions of a table, in which both ratios and conditional means are expanded."""
 
+from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -85,8 +86,14 @@ class Basis:
 
     def combine(self, design: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
         """Evaluate k linear combinations of the terms, of shape (n, k)."""
-        pieces = (design[start : start + _CHUNK] for start in range(0, len(design), _CHUNK))
-        return np.concatenate([self.expand(piece).T @ coefficients for piece in pieces])
+        return np.concatenate([terms.T @ coefficients for terms in self._pieces(design)])
+
+    def mean(self, design: np.ndarray) -> np.ndarray:
+        """Give each term's mean over the rows."""
+        return np.sum([terms.sum(axis=1) for terms in self._pieces(design)], axis=0) / len(design)
+
+    def _pieces(self, design: np.ndarray) -> Iterator[np.ndarray]:
+        return (self.expand(design[i : i + _CHUNK]) for i in range(0, len(design), _CHUNK))
 
 
 def _mid_ranks(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

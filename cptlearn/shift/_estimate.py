@@ -75,7 +75,7 @@ class Estimates:
 
     values: np.ndarray
     influence: np.ndarray  # Of shape (n_units, k).
-    unseen: np.ndarray  # Of shape (k, k): the variance allowed for a target beyond the source.
+    unseen: np.ndarray  # Of shape (k, k): the variance added where the source is thin or absent.
     pull: np.ndarray  # Of shape (k,): how rows heavier than any seen would move the estimates.
     skewness_factor: float = 1.0
     max_dof: float = np.inf
@@ -119,9 +119,9 @@ def estimate_means(
         # The part of the target beyond the source counts as one more row, of unknown value.
         unseen = diagnostics.unexplained**2 * (centred.T * shares) @ centred
         with serial_blas():
-            correction, influence, residuals = error.propagate(shares, centred, groups)
+            correction, influence, residuals, extra = error.propagate(shares, centred, groups)
         if doubly_robust:
-            means, centred = means + correction, residuals
+            means, centred, unseen = means + correction, residuals, unseen + extra
     pull = _pull(diagnostics, centred)
     return Estimates(origin + means, influence, unseen, pull, max_dof=ratio_dof(error))
 

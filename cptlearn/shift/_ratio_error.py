@@ -73,11 +73,11 @@ class RatioError:
 
     def propagate(
         self, shares: np.ndarray, values: np.ndarray, groups: np.ndarray | None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Correct the weighted means of centred `values`, of shape (n, k).
 
-        Returns the corrections, the influence of each independent unit of all samples, and the
-        values less mu.
+        Returns the corrections, the influence of each independent unit of all samples, the values
+        less mu, and a covariance to add where it is positive.
         """
         ref, own = self.reference, shares[:, None] * values
         base = ref.shares[:, None]
@@ -85,11 +85,11 @@ class RatioError:
             # Rows that were left out count as zeros, so that any subset is handled rightly.
             spread = sum_by(own, self.rows, len(base))
             padded = np.divide(spread, base, out=np.zeros_like(spread), where=base > 0)
-            coefficients, at_source = _regress(ref, ref.source, ref.shares, padded)
+            coefficients, at_source, extra = _regress(ref, ref.source, ref.shares, padded)
             residuals = (padded - at_source + ref.shares @ at_source)[self.rows]
             source, parts, groups = spread, [], self._source_groups(groups)
         else:
-            coefficients, fitted = _regress(ref, self.rows, shares, values)
+            coefficients, fitted, extra = _regress(ref, self.rows, shares, values)
             residuals = values - fitted + shares @ fitted
             at_source = ref.basis.combine(ref.source, coefficients)
             source, parts, groups = np.zeros_like(at_source), [sum_by(own, groups)], ref.groups
@@ -101,7 +101,7 @@ class RatioError:
             parts.append(sum_by(source + target, groups))
         else:
             parts += [sum_by(source, groups), sum_by(target, ref.target_groups)]
-        return target_mean - source_mean, np.concatenate(parts), residuals
+        return target_mean - source_mean, np.concatenate(parts), residuals, extra
 
     def _source_groups(self, groups: np.ndarray | None) -> np.ndarray | None:
         known = self.reference.groups
@@ -172,8 +172,12 @@ def _mean(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _regress(
     ref: Reference, design: np.ndarray, shares: np.ndarray, values: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """Fit mu by weighted ridge; give its coefficients, and predictions that leave each row out."""
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Fit mu by weighted ridge; give its coefficients, and predictions that leave each row out.
+
+    Also gives the covariance that carrying mu over to the target adds: the correction amounts to
+    weighing the residuals by the survey sampler's g-weights rather than by the shares.
+    """
     rows = np.flatnonzero(shares)
     rows = rows[:: -(-len(rows) // _MAX_REGRESSION_ROWS)]
     shares = shares[rows] / shares[rows].sum()
@@ -198,4 +202,7 @@ def _regress(
     predictions = np.empty_like(values) if whole else ref.basis.combine(design, coefficients)
     fitted = (scaled - errors[best]) / root[:, None] + centre @ solution
     predictions[rows] = fitted * units
-    return coefficients, predictions
+    gap = np.mean([ref.basis.mean(draw) for draw in ref.target], axis=0) * ref.scales - centre
+    g_weights = root + rotated @ (inverses[best] * (gap @ vectors))
+    residuals = errors[best] * units
+    return coefficients, predictions, (residuals.T * (g_weights**2 - shares)) @ residuals
