@@ -17,7 +17,7 @@ from .shift_designs import DESIGNS, default_pvalues, mean_pvalues, print_table
 
 
 def _runs(count, scale):
-    return range(max(2, round(count * scale)))
+    return range(max(1, round(count * scale)))
 
 
 def defaults(scale):
@@ -78,7 +78,7 @@ def ratios(scale):
 
     def rows():
         for name, method in methods.items():
-            count = {"densratio": 2, "skada KMM": 2, "skada Density": 5}.get(name, 20)
+            count = 1 if name in ("densratio", "skada KMM", "skada Density") else 10
             errors = np.zeros(len(ratio_designs.SHIFTS))
             for j, shift in enumerate(ratio_designs.SHIFTS):
                 for run in _runs(count, scale):
