@@ -59,7 +59,7 @@ class CrossValidation:
         places = (np.cumsum(self.times_tested > 0) - 1)[rows]
         parts = np.where(is_probe, 0.0, 1 / self.times_tested[rows])
         shares = self.diagnostics.shares[places] * parts
-        scores, unweighted, values = [], [], np.empty((len(rows), len(self.models)))
+        scores, unweighted, values = [], [], np.empty((len(rows), len(self.models)), order="F")
         for j in range(len(self.models)):
             terms = list(islice(results, n_folds))
             weighted, values[:, j] = score.linearise(np.concatenate(terms), shares, folds)

@@ -159,7 +159,7 @@ def sum_by(values: np.ndarray, codes: np.ndarray | None, length: int = 0) -> np.
     """Add up the rows that share a code; with no codes, each row stands alone."""
     if codes is None:
         return values
-    return np.column_stack([np.bincount(codes, column, length) for column in values.T])
+    return np.array([np.bincount(codes, column, length) for column in values.T]).T
 
 
 def _count(groups: np.ndarray | None, n_rows: int) -> float:
