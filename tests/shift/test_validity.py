@@ -77,6 +77,6 @@ def test_a_reversed_ranking_is_found(ratio):
 
 def test_airfoil(data_file):
     models = comparison_designs.airfoil_models()
-    errors = comparison_designs.airfoil_errors(data_file("airfoil.csv"), models, range(50))
+    errors = comparison_designs.airfoil_errors(data_file("airfoil.csv"), models, range(200))
     ours, _, known, plain = np.abs(errors).mean(axis=(0, 1))
-    assert ours < 0.6 * plain and ours < 1.15 * known
+    assert ours < 0.5 * plain and ours < 1.15 * known
