@@ -26,6 +26,17 @@ class ModelComparison(Report):
         The model with the highest score in the target.
     diagnostics : WeightDiagnostics
         The effective sample size and the tail of the weights.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from sklearn.linear_model import Ridge
+    >>> from cptlearn import compare_models
+    >>> X = np.random.default_rng(0).normal(size=(400, 2))
+    >>> models = {"fitted": Ridge(), "flat": Ridge(1e9)}
+    >>> comparison = compare_models(models, X, X.sum(axis=1), X_target=X + 0.3, random_state=0)
+    >>> comparison.best, comparison.pvalue("fitted", "flat") < 0.01
+    ('fitted', True)
     """
 
     def __init__(

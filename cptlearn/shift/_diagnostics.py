@@ -42,6 +42,12 @@ class WeightDiagnostics(Report):
         The weights, scaled to sum to 1.
     uncovered : float
         For an estimated ratio, the share of the target whose ratio is above every source row's.
+
+    Examples
+    --------
+    >>> from cptlearn import weight_diagnostics
+    >>> weight_diagnostics([1.0, 1.0, 2.0]).largest_share
+    0.5
     """
 
     shares: np.ndarray

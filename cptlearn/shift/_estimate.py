@@ -14,6 +14,8 @@ from ._ratio_error import RatioError, sum_by
 # Satterthwaite's rule has 2, but for a variance that is independent of the estimate. One large term
 # raises both, which by itself keeps their ratio small.
 _DOF_PER_UNIT = 16
+# Set by simulation, on the mean of a normal column shifted by up to 2.5 standard deviations.
+_DRIFT = 1.5
 
 
 class ConfidenceInterval(NamedTuple):
@@ -104,8 +106,12 @@ def estimate_means(
     values: np.ndarray,
     groups: np.ndarray | None = None,
     doubly_robust: bool = True,
+    extrapolate: bool = True,
 ) -> Estimates:
-    """Estimate the target's mean of each column of `values` by self-normalised weighting."""
+    """Estimate the target's mean of each column of `values` by self-normalised weighting.
+
+    Moments that go into one ratio must not `extrapolate`, since each would be moved on its own.
+    """
     # Subtracting a row first keeps a huge offset, and a constant column, exact.
     shares = diagnostics.shares
     origin = values[shares.argmax()]
@@ -122,7 +128,7 @@ def estimate_means(
             correction, influence, residuals, extra = error.propagate(shares, centred, groups)
         if doubly_robust:
             means, centred, unseen = means + correction, residuals, unseen + extra
-    pull = _pull(diagnostics, centred)
+    pull = _pull(diagnostics, centred, extrapolate)
     return Estimates(origin + means, influence, unseen, pull, max_dof=ratio_dof(error))
 
 
@@ -131,11 +137,26 @@ def ratio_dof(error: RatioError | None) -> float:
     return np.inf if error is None else max(2.0, 1 / error.reference.noise - 1)
 
 
-def _pull(diagnostics: WeightDiagnostics, centred: np.ndarray) -> np.ndarray:
+def _pull(diagnostics: WeightDiagnostics, centred: np.ndarray, extrapolate: bool) -> np.ndarray:
     """Give unseen rows the weight of the Pareto tail beyond the sample, and the heaviest's mean."""
     if np.isnan(diagnostics.tail_index):
         return np.zeros(centred.shape[1])
     heaviest = diagnostics.heaviest[-int(np.sqrt(len(centred)) / 2) :]
     mass = diagnostics.largest_share / (1 - np.clip(diagnostics.tail_index, 0, 0.8))
     shares = diagnostics.shares[heaviest]
-    return mass * (shares / shares.sum()) @ centred[heaviest]
+    drift = _drift(diagnostics, centred) if extrapolate else 0.0
+    return mass * ((shares / shares.sum()) @ centred[heaviest] + drift)
+
+
+def _drift(diagnostics: WeightDiagnostics, centred: np.ndarray) -> np.ndarray | float:
+    """Give how much further out unseen rows lie, where values clearly rise with uneven weights."""
+    unevenness = np.log(len(centred) / diagnostics.effective_size / 2)
+    tail = diagnostics.heaviest[diagnostics.shares[diagnostics.heaviest] > 0]
+    if unevenness <= 0:
+        return 0.0
+    logs = np.log(diagnostics.shares[tail])
+    logs, values = logs - logs.mean(), centred[tail]
+    slope = logs @ values / (logs @ logs)
+    error = (values - np.outer(logs, slope)).std(axis=0) / np.sqrt(logs @ logs)
+    clear = np.sign(slope) * np.maximum(np.abs(slope) - 3 * error, 0)
+    return _DRIFT * unevenness * clear * logs.max()

@@ -28,6 +28,18 @@ class ResamplingResult(Report):
         How they were drawn.
     diagnostics : WeightDiagnostics
         The effective sample size and the tail of the weights.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from scipy.stats import pearsonr
+    >>> from cptlearn import WeightedResamplingTest
+    >>> X = np.random.default_rng(0).normal(size=(500, 2)).cumsum(axis=1)
+    >>> tester = WeightedResamplingTest(
+    ...     pearsonr, lambda rows: np.exp(rows[:, 0] / 2), columns=[0, 1], random_state=0
+    ... )
+    >>> tester.fit(X).test(X).pvalue < 0.01
+    True
     """
 
     statistic: float

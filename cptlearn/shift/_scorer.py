@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils import _safe_indexing
+from scipy import sparse
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from .._tables import check_aligned
+from .._tables import check_aligned, take_rows
 from ._diagnostics import MIN_EFFECTIVE_SIZE, require_usable
 from ._ratio import weigh
 from ._scores import default_scoring, find_score, read_outcome, row_terms
@@ -181,4 +181,8 @@ def select(data: Any, rows: np.ndarray) -> Any:
     """Take rows of anything that scikit-learn accepts, such as sparse matrices and texts."""
     if type(data) is np.ndarray and data.flags.c_contiguous:
         return data.take(rows, axis=0)  # Several times faster than indexing, for narrow rows.
-    return None if data is None else _safe_indexing(data, rows)
+    if isinstance(data, list | tuple):
+        return [data[row] for row in np.arange(len(data))[rows]]
+    if sparse.issparse(data):
+        return data.tocsr()[rows]
+    return None if data is None else take_rows(data, rows)

@@ -36,6 +36,12 @@ class WeightedTestResult(Report):
         The effective sample size and the tail of the weights.
     n_omitted : int
         The number of rows that ``nan_policy="omit"`` dropped.
+
+    Examples
+    --------
+    >>> from cptlearn import weighted_mean_test
+    >>> round(weighted_mean_test(range(41), [1.0] * 41).estimate)
+    20
     """
 
     estimate: float
@@ -172,7 +178,10 @@ def _test(
         raise ValueError("A weighted test needs at least 4 complete rows, in at least 4 groups.")
     shares, error = unpack(weights)
     diagnostics = require_usable(shares, error, min_effective_size, codes)
-    quantity = kind(estimate_means(diagnostics, error, kind.moments(values, shares), codes))
+    moments = kind.moments(values, shares)
+    quantity = kind(
+        estimate_means(diagnostics, error, moments, codes, extrapolate=moments.shape[1] == 1)
+    )
     overall, at_null = quantity.at(quantity.value), quantity.at(null)
     statistic, pvalue = at_null.statistic(null), at_null.pvalue(null, alternative)
     return WeightedTestResult(

@@ -26,7 +26,9 @@ def test_default_power_is_twice_the_authors(kind):
     assert_rate_at_least(hits[1], 600, 2 * 0.412)
 
 
-@pytest.mark.parametrize(("shift", "n_target"), [(0.5, None), (1, None), (0.15, 100), (0.7, 100)])
+@pytest.mark.parametrize(
+    ("shift", "n_target"), [(0.5, None), (1, None), (1.5, None), (2, None), (0.15, 100), (0.7, 100)]
+)
 def test_level_on_the_shifted_column(shift, n_target):
     for hits in (mean_pvalues(shift, n_target, range(500)) <= 0.05).sum(axis=0):
         assert_rate_at_most(hits, 500, 0.055)
