@@ -110,7 +110,7 @@ def swaps():
 
 
 def threads():
-    for n, copies in ((1000, 99999), (7346, 9999), (7346, 1000), (100_000, 999)):
+    for n, copies in ((1000, 499_999), (7346, 99999), (7346, 9999), (7346, 1000), (100_000, 9999)):
         test = partial(
             cpt.conditional_permutation_test, *linear_data(n), n_resamples=copies, **LINEAR
         )

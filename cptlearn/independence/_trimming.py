@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from .._random import stream
 from .._tables import Table
-from ..conditional import Design
+from ..conditional import Design, regress
 from ..statistics import Outcome
 
 # The shift, in standard errors, that gaps may leave in a statistic: a level of 5.3% at 5%.
@@ -30,7 +31,9 @@ def unadjustable_rows(
     share = together.diagonal() / n
     bias = np.sqrt(n) * share / (1 - share)
     for targets in (Outcome(x, outcome.seed).targets, outcome.targets):
-        regression = outcome.regress(design, targets, groups, "smooth")
+        if not bias.any():
+            break
+        regression = regress(design, targets, groups, stream(outcome.seed), complexity="smooth")
         bias = bias * np.sqrt(
             regression.importances(sets) / (regression.fit.unexplained.min() + 1e-12)
         )
