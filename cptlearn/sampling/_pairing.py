@@ -66,7 +66,7 @@ def _pair(keys: np.ndarray, strata: np.ndarray, shift: bool = True) -> list[np.n
 
     The shift links rows whose laws are so far apart that noise never reorders them.
     """
-    if strata.min() == strata.max():
+    if (strata == strata[0]).all():
         n = len(strata)
         starts = 0, int(shift and n > 2)
         slots: list[Any] = [slice(start, n - (n - start) % 2) for start in starts]

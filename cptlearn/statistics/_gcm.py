@@ -59,7 +59,8 @@ class GCM(Statistic):
             )
         covariances = Covariances(features, fit, 1.0, prior)
         if problem.cross_fitted:
-            covariances.discount(problem.observed, fit, stream(problem.seed, 3))
+            rng = None if problem.groups is None else stream(problem.seed, 3)
+            covariances.discount(problem.observed, fit, rng)
         own = features(problem.observed, slice(None))[..., 0]
         signed = len(own) == 1 == len(covariances.residuals)
         estimate = None

@@ -82,7 +82,9 @@ class Covariances:
         squares = [[((sums @ f) ** 2).sum(axis=0) for sums in by_group] for f in block]
         return self._first @ block, np.array(squares) + self._prior
 
-    def discount(self, observed: np.ndarray, fit: Projection, rng: np.random.Generator) -> None:
+    def discount(
+        self, observed: np.ndarray, fit: Projection, rng: np.random.Generator | None
+    ) -> None:
         """Allow for a law that was fitted on these rows.
 
         The observed residuals of x then avoid the directions that y's residuals avoid, while a

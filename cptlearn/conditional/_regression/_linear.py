@@ -1,5 +1,7 @@
 """Which linear terms a regression starts from."""
 
+import math
+
 import numpy as np
 from scipy.special import fdtrc
 
@@ -38,7 +40,7 @@ def choose_linear(fit: Projection, sparse: bool) -> tuple[np.ndarray | None, Com
 def _factors(design: Design) -> Components | None:
     """Find principal components that stand well clear of the Marchenko-Pastur edge."""
     spectrum, (n, p) = design.spectrum, design.matrix.shape
-    strong = int(np.sum(spectrum.values > 3 * n * (1 + np.sqrt(p / n)) ** 2))
+    strong = int(np.sum(spectrum.values > 3 * n * (1 + math.sqrt(p / n)) ** 2))
     count = min(strong, 10, n // 10)
     if not count:
         return None
@@ -51,8 +53,9 @@ def _forward(
     """Forward stepwise selection on the Gram matrix; also gives the sums of squares left."""
     centred, width = design.centred, int(design.usable.sum())
     n_targets = residuals.shape[1]
-    cost = 2 * np.log(width + 1) + (4 if strict else -2.5)
-    threshold = n_targets + 2 * np.sqrt((n_targets - 1) * max(cost, 0)) + max(cost, 1)
+    # A spare term costs one row, so a long table can afford to miss fewer real ones.
+    cost = 2 * math.log(width + 1) + (4 if strict else -2.5 if room < 600 else -5)
+    threshold = n_targets + 2 * math.sqrt((n_targets - 1) * max(cost, 0)) + max(cost, 1)
     cross = residuals.T @ centred
     left = np.einsum("ij,ij->j", residuals, residuals)
     offset = 0 if known is None else known.shape[1]
@@ -61,22 +64,20 @@ def _forward(
     if offset:
         factor[:offset] = known.T @ centred  # type: ignore[union-attr]
         norms -= (factor[:offset] ** 2).sum(axis=0)
-    floor = 1e-9 * len(design)
+    floor, exact = 1e-9 * len(design), EXACT_FIT * len(design)
     chosen: list[int] = []
     for step in range(offset, len(factor)):
-        gains = (1 / (left + EXACT_FIT * len(design))) @ cross**2
-        gains /= np.where(norms > floor, norms, np.inf)
+        norms[norms <= floor] = np.inf  # Spent, or not in view.
+        gains = (1 / (left + exact)).dot(cross * cross) / norms
         best = int(gains.argmax())
         if gains[best] * (room - step) < threshold:
             break
-        length = np.sqrt(norms[best])
-        factor[step] = row = (
-            design.covariances(best) - factor[:step, best] @ factor[:step]
-        ) / length
+        length, row = math.sqrt(norms[best]), factor[step]
+        np.divide(design.covariances(best) - factor[:step, best].dot(factor[:step]), length, row)
         coordinates = cross[:, best] / length
         cross -= coordinates[:, None] * row
-        left = np.maximum(left - coordinates**2, 0)
-        norms -= row**2
+        left = np.abs(left - coordinates * coordinates)
+        norms -= row * row
         chosen.append(best)
     return np.array(chosen, np.intp), left
 

@@ -23,9 +23,11 @@ class Regression:
     """A least-squares fit of several targets on terms of Z; `regress` chooses the terms."""
 
     def __init__(self, design: Design, targets: np.ndarray, groups: np.ndarray | None) -> None:
-        self.centre, spread = targets.mean(axis=0), targets.std(axis=0)
+        self.centre = targets.sum(axis=0) / len(targets)
+        centred = targets - self.centre
+        spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(targets))
         self.scale = np.where(spread > 0, spread, 1.0)
-        self.fit = Projection(design, (targets - self.centre) / self.scale, groups)
+        self.fit = Projection(design, centred / self.scale, groups)
         self.atoms = Atoms(design.matrix)
         self.linear = np.empty(0, np.intp)
         self.kept: list[_Kept] = []

@@ -163,7 +163,7 @@ class Projection:
         low, high = self.targets.min(axis=0), self.targets.max(axis=0)
         return self.targets - (self.targets - scaled).clip(2 * low - high, 2 * high - low)
 
-    def held_out_residuals(self, rng: np.random.Generator) -> np.ndarray:
+    def held_out_residuals(self, rng: np.random.Generator | None) -> np.ndarray:
         """Give each row's residual from the fit without it, or without its group's fold.
 
         A row stays in its stratum's intercept. That mean is the same for every permutation within
@@ -174,7 +174,7 @@ class Projection:
             return residuals
         return self.design.centre(residuals * (1 - self._own_share)[:, None])
 
-    def _held_out(self, rng: np.random.Generator) -> np.ndarray:
+    def _held_out(self, rng: np.random.Generator | None) -> np.ndarray:
         if self.groups is None or self.group_sums is None:
             return self._left_out(self.residuals, self.leverage)
         blocks = list(self._blocks)
@@ -188,6 +188,7 @@ class Projection:
         basis = np.column_stack([block for block, _ in blocks])
         signs = np.concatenate([np.full(block.shape[1], sign) for block, sign in blocks])
         n_folds = min(self.group_sums.shape[0], 40 if len(signs) < 100 else 10)
+        assert rng is not None, "Folds of groups need a stream."
         folds = assign_folds(len(self), n_folds, rng, self.groups)
         for rows in np.split(np.argsort(folds, kind="stable"), np.bincount(folds).cumsum()[:-1]):
             # Woodbury's identity; the jitter covers a column that lives in this fold alone.
