@@ -51,8 +51,9 @@ class Screen:
         bins = self.design.shared("bins", lambda: Bins(self.design.matrix[:, self.graded]))
         power = bins.power(self.residuals)
         evidence, sizes = wave_evidence(power, self.residuals.shape[1])
-        # Curves that are too slight one by one may still add up.
-        for per_atom in (1,) if coarse else (1, 3, 6):
+        # Curves that are too slight one by one may still add up; an obvious one goes first.
+        stands_out = evidence[in_view].max() > 50
+        for per_atom in () if stands_out else (1,) if coarse else (1, 3, 6):
             freedom = per_atom * len(self.graded_in_view)
             total = power[in_view, 1 : per_atom + 1].sum()
             if len(self.graded_in_view) > 2 and self._is_promising(total, freedom):
