@@ -16,7 +16,7 @@ from ..distributions import SwapFamily
 from ._compile import kernel
 
 _QUADRATIC, _LOOKUP, _TABULATED, _LINEAR = map(int, SwapFamily)
-_LOG2_E = float(np.log2(np.e))
+_LOG2_E = float(1 / np.log(2))
 # log2(1 + f) / f on [0, 1] as a polynomial, with an error near float32's own.
 _LOG2 = tuple(
     np.float32(c)

@@ -4,7 +4,9 @@ import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
 from ..._random import assign_folds
-from ..._tables import check_memory
+
+# Each Newton step inverts a matrix of this size.
+_MOST_COEFFICIENTS = 2500
 
 
 class GeneralisedLinear:
@@ -33,7 +35,12 @@ class GeneralisedLinear:
             self._rotation = np.linalg.svd(standard, full_matrices=False)[2].T
         rows = self._rows(features)
         size = rows.shape[1] * self._width
-        check_memory(64 * size**2, "The model's Hessian", "Merge rare classes or drop columns.")
+        if size > _MOST_COEFFICIENTS:
+            raise ValueError(
+                f"The model would have {size:,} coefficients ({self._width} for each of "
+                f"{rows.shape[1]} columns), and the limit is {_MOST_COEFFICIENTS:,}. Merge rare "
+                "classes, drop columns, or use AutoConditional."
+            )
         self._solve(rows, targets, penalty)
 
     def _rows(self, features: np.ndarray) -> np.ndarray:
