@@ -24,6 +24,10 @@ def _shared(rng, g, n=500, p=5):
     return {"x": mean + rng.normal(size=n), "y": mean + rng.normal(size=n), "z": z}
 
 
+def _tree(z):
+    return np.where(z[:, 0] > 0, np.where(z[:, 1] > 0.5, 2, 0), np.where(z[:, 2] > -0.3, 1, -1.5))
+
+
 def _typed(rng, draw_x, binary_y=False, n=500):
     z = rng.normal(size=(n, 5))
     g = z[:, 0] ** 2 - 1 + z[:, 1]
@@ -88,10 +92,10 @@ def many_levels(rng, n=500):
     }
 
 
-def wide(rng, n=200, p=60, binary=False):
-    """Every column matters a little, and to x and y alike."""
-    beta = rng.normal(size=p) / np.sqrt(p)
-    data = _shared(rng, lambda z: z @ beta, n, p)
+def wide(rng, n=200, p=60, binary=False, k=None, size=1.0):
+    """Every column, or the first k, matters a little, and to x and y alike."""
+    beta = size * rng.normal(size=k or p) / np.sqrt(k or p)
+    data = _shared(rng, lambda z: z[:, :k] @ beta, n, p)
     return data | {"x": data["x"] > 0} if binary else data
 
 
@@ -133,6 +137,13 @@ OTHERS = {
     "n = 50, p = 15": partial(wide, n=50, p=15),
     "n = 200, p = 60": wide,
     "n = 200, p = 60, binary x": partial(wide, binary=True),
+    "n = 100, p = 90": partial(wide, n=100, p=90),
+    "n = 100, p = 150": partial(wide, n=100, p=150),
+    "n = 300, p = 600": partial(wide, n=300, p=600),
+    "chequerboard": partial(_shared, g=lambda z: np.sign(z[:, 0] * z[:, 1])),
+    "a tree of four leaves": partial(_shared, g=_tree, p=8),
+    "stripes": partial(_shared, g=lambda z: np.floor(1.5 * z[:, 0]) % 2 * 2),
+    "a fast sine": partial(_shared, g=lambda z: np.sin(8 * z[:, 0])),
     "40 groups of 6, x varies": visits,
     "40 groups of 6, x constant": partial(visits, varying=False),
 }
@@ -146,6 +157,10 @@ HARD = {
     "maximum of five": partial(_shared, g=lambda z: 2 * z.max(axis=1)),
     "slight curves in 20 columns": partial(_shared, g=lambda z: 0.1 * (z**2).sum(axis=1), p=20),
     "product of sines": partial(_shared, g=lambda z: 2 * np.sin(2 * z[:, :2]).prod(axis=1)),
+    "a disc": partial(_shared, g=lambda z: 2.0 * (np.hypot(z[:, 0], z[:, 1]) < 1.2)),
+    "all of 500 columns, n = 100": partial(wide, n=100, p=500),
+    "all of 150 columns, faintly, n = 100": partial(wide, n=100, p=150, size=0.5),
+    "10 of 200 columns, n = 100": partial(wide, n=100, p=200, k=10),
 }
 
 

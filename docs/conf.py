@@ -14,7 +14,7 @@ extensions = [
     "sphinx_gallery.gen_gallery",
 ]
 exclude_patterns = ["_build", "_papers_*.md"]
-html_theme, html_title = "furo", "cptlearn"
+html_theme, html_title, html_show_copyright = "furo", "cptlearn", False
 default_role = "py:obj"
 myst_heading_anchors = 3
 autodoc_typehints = "none"

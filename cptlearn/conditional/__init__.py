@@ -14,7 +14,7 @@ from ._families import class_codes, class_targets
 from ._kernel import KernelGaussian
 from ._learner import Learner, plain_labels, predict_held_out, seeded_clone, split_folds
 from ._linear import CountRegression, GaussianLinear, Logistic
-from ._regression import COMPLEXITIES, EXACT_FIT, Design, Projection, Regression, regress
+from ._regression import COMPLEXITIES, EXACT_FIT, Design, Diffuse, Projection, Regression, regress
 from ._rows import RowIndex, dependent_rows
 from ._wrappers import CategoricalClassifier, GaussianRegressor, LocationScaleRegressor
 
@@ -29,6 +29,7 @@ __all__ = [
     "CountRegression",
     "CrossFit",
     "Design",
+    "Diffuse",
     "FittedLaw",
     "GaussianLinear",
     "GaussianRegressor",

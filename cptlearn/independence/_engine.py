@@ -257,5 +257,8 @@ def _assemble(
         )
     experiment = Experiment(summary, source, scorer, units.of_row, seed, options.max_exceedances)
     value = float(experiment.score(observed)[0])
-    experiment.summary = replace(summary, statistic=value, estimate=scorer.estimate)
+    message = f"{summary.message} {scorer.note}".strip()
+    experiment.summary = replace(
+        summary, statistic=value, estimate=scorer.estimate, message=message
+    )
     return experiment

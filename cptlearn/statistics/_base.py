@@ -63,6 +63,8 @@ class Scorer(NamedTuple):
         The statistic's natural size; values within 1e-9 of it count as tied.
     estimate : float, optional
         A signed effect size for the observed data.
+    note : str, optional
+        Anything that the result should say.
 
     Examples
     --------
@@ -76,6 +78,7 @@ class Scorer(NamedTuple):
     signed: bool = True
     scale: float = 0.0
     estimate: float | None = None
+    note: str = ""
 
 
 class Statistic(BaseEstimator):

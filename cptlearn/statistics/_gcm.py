@@ -8,6 +8,7 @@ import numpy as np
 from .._random import stream
 from ..distributions import Categorical
 from ._base import Problem, Scorer, Statistic
+from ._confounding import fit_outcome
 from ._sums import Centred, Covariances, largest, ratio
 
 # For a class with few rows, studentising alone would hide how large their residuals are. This
@@ -50,7 +51,7 @@ class GCM(Statistic):
 
     def prepare(self, problem: Problem) -> Scorer:
         """Residualise y, and give the function that scores copies."""
-        fit = problem.outcome.residualise(problem.design, problem.groups, self.outcome_model)
+        fit, _, note = fit_outcome(problem, self.outcome_model)
         features = Centred(problem.moments, problem.moments.expected_features())
         prior: Any = 0.0
         if isinstance(problem.law, Categorical) and not problem.law.ordered:
@@ -67,7 +68,7 @@ class GCM(Statistic):
         if signed:
             r, s = own[0], covariances.residuals[0]
             estimate = float(ratio(r @ s, (r @ r) * (s @ s)))
-        return Scorer(partial(_score, covariances), signed, 1.0, estimate)
+        return Scorer(partial(_score, covariances), signed, 1.0, estimate, note)
 
 
 def _typical_square(law: Categorical) -> np.ndarray:

@@ -8,6 +8,7 @@ import numpy as np
 from .._random import stream
 from .._tables import check_count
 from ._base import Problem, Scorer, Statistic
+from ._confounding import fit_outcome
 from ._sums import Centred, Covariances, ratio
 
 _LANDMARKS_PER_FEATURE = 2
@@ -89,7 +90,8 @@ class _KernelStatistic(Statistic):
         """Build both feature maps, and give the function that scores copies."""
         n_features, rng = check_count(self.n_features, "n_features"), stream(problem.seed, 3)
         outcome, design, groups = problem.outcome, problem.design, problem.groups
-        plain = outcome.residualise(design, groups, self.outcome_model).significant_residuals()
+        fit, guard, note = fit_outcome(problem, self.outcome_model)
+        plain = fit.significant_residuals()
         y_features = _Nystrom(plain.T, self._gaussian, n_features, rng)(plain.T[:, :, None])
         residual = Centred(problem.moments, problem.moments.expected_features())
         reference = residual(problem.reference, slice(None))
@@ -100,15 +102,16 @@ class _KernelStatistic(Statistic):
         # The shape of y's noise may change with Z, so its features are residualised in turn.
         complexity = "linear" if self.outcome_model == "linear" else "smooth"
         regression = outcome.regress(design, y_features[..., 0].T.astype(float), groups, complexity)
+        fit = regression.fit if guard is None else regression.fit.extended(guard)
         features = partial(_features, residual, x_map)
-        covariances = Covariances(features, regression.fit, regression.scale, dtype=np.float32)
+        covariances = Covariances(features, fit, regression.scale, dtype=np.float32)
         if problem.cross_fitted:
-            covariances.discount(problem.observed, regression.fit, rng)
+            covariances.discount(problem.observed, fit, rng)
         grams = [f @ f.T for f in (x_features, covariances.residuals.astype(float))]
         expected = np.trace(grams[0]) * np.trace(grams[1]) / len(plain)
         unit = float(ratio(expected, np.sum(grams[0] ** 2) * np.sum(grams[1] ** 2)))
         score = partial(_score, covariances, expected if problem.exact else None, unit)
-        return Scorer(score, False, _TIE_SCALE / np.sqrt(len(plain)))
+        return Scorer(score, False, _TIE_SCALE / np.sqrt(len(plain)), note=note)
 
 
 def _features(residual: Centred, x_map: _Nystrom, copies: np.ndarray, rows: slice) -> np.ndarray:

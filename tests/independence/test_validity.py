@@ -55,7 +55,7 @@ def test_level_on_the_eight_nulls(test, name):
 @both_tests
 @pytest.mark.parametrize("name", nulls.OTHERS)
 def test_level_on_other_nulls(test, name):
-    runs = 1000 if "p =" in name else 60 if "5,000" in name else 200
+    runs = 1000 if name.startswith(("n = 50,", "n = 200,")) else 60 if "5,000" in name else 200
     pvalues = nulls.pvalues(test, nulls.OTHERS[name], runs, **nulls.QUICK)
     assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), runs, 0.06)
     assert_rate_at_most(np.count_nonzero(pvalues <= 0.005), runs, 0.0075)

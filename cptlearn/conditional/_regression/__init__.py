@@ -6,6 +6,7 @@ effect on any other vector have closed forms.
 """
 
 from ._design import Design
+from ._diffuse import Diffuse
 from ._glm import GeneralisedLinear
 from ._model import Regression
 from ._projection import EXACT_FIT, Projection
@@ -15,6 +16,7 @@ __all__ = [
     "COMPLEXITIES",
     "EXACT_FIT",
     "Design",
+    "Diffuse",
     "GeneralisedLinear",
     "Projection",
     "Regression",

@@ -7,6 +7,7 @@ from ..._random import assign_folds
 
 # Each Newton step inverts a matrix of this size.
 _MOST_COEFFICIENTS = 2500
+_MOST_PER_ROW = 5
 
 
 class GeneralisedLinear:
@@ -35,11 +36,12 @@ class GeneralisedLinear:
             self._rotation = np.linalg.svd(standard, full_matrices=False)[2].T
         rows = self._rows(features)
         size = rows.shape[1] * self._width
-        if size > _MOST_COEFFICIENTS:
+        limit = min(_MOST_COEFFICIENTS, _MOST_PER_ROW * max(len(rows), 200))
+        if size > limit:
             raise ValueError(
                 f"The model would have {size:,} coefficients ({self._width} for each of "
-                f"{rows.shape[1]} columns), and the limit is {_MOST_COEFFICIENTS:,}. Merge rare "
-                "classes, drop columns, or use AutoConditional."
+                f"{rows.shape[1]} columns), and the limit for {len(rows):,} rows is {limit:,}. "
+                "Merge rare classes, drop columns, or use AutoConditional."
             )
         self._solve(rows, targets, penalty)
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import fdtrc
 
 from ._design import Design
-from ._projection import EXACT_FIT, Projection
+from ._projection import EXACT_FIT, Projection, standardise
 from ._terms import Components
 
 
@@ -35,6 +35,18 @@ def choose_linear(fit: Projection, sparse: bool) -> tuple[np.ndarray | None, Com
     if _rest_matters(fit, left, len(chosen) + known.shape[1]):
         return None, None
     return chosen, factors
+
+
+def strongest_linear(design: Design, targets: np.ndarray) -> tuple[Projection, int]:
+    """Fit the factors, and the columns that chance would not select; also count the factors."""
+    fit, factors = Projection(design, standardise(targets)[0], None), _factors(design)
+    if factors is not None:
+        fit.add(fit.trial(design.matrix @ factors.loadings))
+    known = fit.basis()[0]
+    chosen = _forward(design, fit.residuals, len(fit) - fit.size, strict=True, known=known)[0]
+    if len(chosen):
+        fit.add(fit.trial(design.matrix[:, chosen]))
+    return fit, known.shape[1]
 
 
 def _factors(design: Design) -> Components | None:

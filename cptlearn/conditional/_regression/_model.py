@@ -8,7 +8,7 @@ import numpy as np
 from ..._tables import Table
 from ._design import Design
 from ._linear import choose_linear
-from ._projection import Projection, Trial
+from ._projection import Projection, Trial, standardise
 from ._terms import Atoms, Index, Term
 
 
@@ -23,11 +23,8 @@ class Regression:
     """A least-squares fit of several targets on terms of Z; `regress` chooses the terms."""
 
     def __init__(self, design: Design, targets: np.ndarray, groups: np.ndarray | None) -> None:
-        self.centre = targets.sum(axis=0) / len(targets)
-        centred = targets - self.centre
-        spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(targets))
-        self.scale = np.where(spread > 0, spread, 1.0)
-        self.fit = Projection(design, centred / self.scale, groups)
+        standard, self.centre, self.scale = standardise(targets)
+        self.fit = Projection(design, standard, groups)
         self.atoms = Atoms(design.matrix)
         self.linear = np.empty(0, np.intp)
         self.kept: list[_Kept] = []

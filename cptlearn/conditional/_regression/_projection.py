@@ -1,5 +1,6 @@
 """Least squares that grows a few columns at a time."""
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +42,15 @@ def log_evidence(deviance: np.ndarray | float, freedom: np.ndarray | float) -> n
     return 0.5 * freedom * (ratio - 1 - np.log(ratio))
 
 
+def standardise(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Give columns of mean zero and unit variance, with the centres and scales taken out."""
+    centre = targets.sum(axis=0) / len(targets)
+    centred = targets - centre
+    spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(targets))
+    scale = np.where(spread > 0, spread, 1.0)
+    return centred / scale, centre, scale
+
+
 def _is_rare_class(target: np.ndarray) -> bool:
     """Whether a standardised target marks under a tenth of the rows, or all but a tenth."""
     low, high = target.min(), target.max()
@@ -63,6 +73,7 @@ class Projection:
         self.group_sums = None if groups is None else indicator_matrix(groups)
         # Orthonormal blocks; one of sign -1 takes directions back out of a shared block.
         self._blocks: list[tuple[np.ndarray, int]] = []
+        self.has_all_linear = False
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -84,6 +95,12 @@ class Projection:
             outside -= ((sign * (centred.T @ basis)) @ basis.T).T
         return outside
 
+    def basis(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give the span beyond the intercepts: orthonormal columns, and the sign of each."""
+        blocks = self._blocks or [(np.empty((len(self), 0)), 1)]
+        signs = np.concatenate([np.full(block.shape[1], sign) for block, sign in blocks])
+        return np.hstack([block for block, _ in blocks]), signs
+
     def add_all_linear(self) -> None:
         """Start from every column in view, by downdating the table's one factorisation."""
         spectrum = self.design.spectrum
@@ -92,6 +109,7 @@ class Projection:
         self._blocks = [(basis, 1), (lost, -1)] if lost.shape[1] else [(basis, 1)]
         self.leverage = self.leverage + leverage - np.einsum("ij,ij->i", lost, lost)
         self.size += basis.shape[1] - lost.shape[1]
+        self.has_all_linear = True
         # The second pass removes what the factorisation's rounding left.
         self.residuals = self.project(self.project(self.targets))
 
@@ -143,6 +161,13 @@ class Projection:
             basis = np.concatenate([self._blocks.pop()[0].T, basis.T]).T
         self._blocks.append((basis, 1))
 
+    def extended(self, columns: np.ndarray) -> "Projection":
+        """Give the fit with more columns, and leave this one as it is."""
+        fit = copy.copy(self)
+        fit._blocks = list(self._blocks)
+        fit.add(fit.trial(columns))
+        return fit
+
     def _after(self, trial: Trial) -> tuple[np.ndarray, np.ndarray]:
         return (
             self.residuals - trial.basis @ trial.coordinates,
@@ -177,16 +202,13 @@ class Projection:
     def _held_out(self, rng: np.random.Generator | None) -> np.ndarray:
         if self.groups is None or self.group_sums is None:
             return self._left_out(self.residuals, self.leverage)
-        blocks = list(self._blocks)
-        residuals = self.residuals.copy()
+        (basis, signs), residuals = self.basis(), self.residuals.copy()
         if self.design.levels is None:
-            blocks.append((np.full((len(self), 1), len(self) ** -0.5), 1))
+            basis, signs = np.c_[basis, np.full(len(self), len(self) ** -0.5)], np.r_[signs, 1]
         else:
             residuals /= np.maximum(1 - self._own_share, 0.5)[:, None]
-        if not blocks:
+        if not len(signs):
             return residuals
-        basis = np.column_stack([block for block, _ in blocks])
-        signs = np.concatenate([np.full(block.shape[1], sign) for block, sign in blocks])
         n_folds = min(self.group_sums.shape[0], 40 if len(signs) < 100 else 10)
         assert rng is not None, "Folds of groups need a stream."
         folds = assign_folds(len(self), n_folds, rng, self.groups)

@@ -4,13 +4,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ._bins import FEW_COLUMNS
 from ._boosting import boost
 from ._design import Design
 from ._model import Regression
+from ._partition import grow_boxes
 from ._projection import EXACT_FIT
 from ._pursuit import curved_direction, fitted_direction, refine
 from ._screening import Proposal, Screen
-from ._terms import Additive, Pairs, Surface, Term, Trees
+from ._terms import Additive, Pairs, Spline, Surface, Term, Trees
 
 COMPLEXITIES = ("linear", "smooth", "trees")
 
@@ -40,6 +42,7 @@ def regress(
         search = _Search(regression, rng, validate, sparse)
         search.smooth()
         if complexity == "trees" and not sparse:
+            search.boxes()
             search.trees()
         if not validate:
             search.undersmooth()
@@ -62,6 +65,7 @@ class _Search:
         self.shapes: list[int] = []
         self.after_linear = self.fit.residuals
         self.surfaced = False
+        self.splines: list[Spline] = []  # The strong ones with several pieces.
         self.strong: list[frozenset[int]] = []
 
     @property
@@ -172,6 +176,8 @@ class _Search:
             sources = self.regression.kept[-1].sources
             self.strong.append(frozenset() if isinstance(term, Additive) else sources)
             self.surfaced |= isinstance(term, Surface)
+            if isinstance(term, Spline) and len(term.knots) > 4:
+                self.splines.append(term)
         return True
 
     def undersmooth(self) -> None:
@@ -185,6 +191,9 @@ class _Search:
         graded, curved = self.screen.graded_in_view, bool(self.regression.nonlinear)
         wavy = self.n_strong > 1 or frozenset() in self.strong
         spare = 0 if self.fit.design.screen else min(len(self.fit) // 10, self.screen.widest)
+        for spline in self.splines:
+            if 2 * len(spline.knots) <= min(len(self.fit) // 8, self.screen.widest):
+                self._force(spline.finer())
         if 0 < len(graded) <= spare:
             self._force(Additive(graded, min(spare // len(graded), 4 if wavy else 1)))
         if curved and 0 < len(graded) * (len(graded) - 1) // 2 <= min(spare, 100):
@@ -203,6 +212,15 @@ class _Search:
     def rough(self) -> bool:
         """Whether the fit needed a surface, or several terms that are not one for each column."""
         return self.surfaced or (self.n_strong >= 2 and max(map(len, self.strong)) > 1)
+
+    def boxes(self) -> None:
+        """Try sharp edges, which smooth terms follow only with several pieces."""
+        if self.exact or not (self.n_strong >= 2 or self.rough or self.splines):
+            return
+        usable = np.flatnonzero(self.fit.design.usable).tolist()
+        inputs = tuple(usable if self.screen.few else self._involved()[: 2 * FEW_COLUMNS])
+        if inputs and (term := grow_boxes(self.atoms, inputs, self.after_linear)):
+            self._keep(term, term.columns(self.atoms), needed=self.margin + 1)
 
     def trees(self) -> None:
         """Pay for trees only if the smooth terms needed many pieces, a sign of a rough truth."""

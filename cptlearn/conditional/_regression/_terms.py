@@ -124,6 +124,33 @@ class Step(Term):
         return (atoms[self.inputs[0]] > self.threshold)[:, None].astype(float)
 
 
+# The splits that bound a box, each with whether the box lies above it.
+Box = tuple[tuple[int, bool], ...]
+
+
+def box_columns(above: list[np.ndarray], boxes: list[Box], n_rows: int) -> np.ndarray:
+    """Mark the rows in each box, from the rows above each split."""
+    inside = np.ones((len(boxes), n_rows), bool)
+    for row, box in zip(inside, boxes, strict=True):
+        for split, side in box:
+            row &= above[split] == side
+    return inside.T.astype(float)
+
+
+@dataclass
+class Boxes(Term):
+    """An indicator for each of several boxes. A split is a position in `inputs` and a threshold."""
+
+    inputs: tuple[int, ...]
+    splits: list[tuple[int, float]]
+    boxes: list[Box]
+    label = "boxes"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        above = [atoms[self.inputs[k]] > threshold for k, threshold in self.splits]
+        return box_columns(above, self.boxes, len(atoms.matrix))
+
+
 @dataclass
 class Spline(Term):
     """A cubic spline, flat outside its knots."""
@@ -138,6 +165,10 @@ class Spline(Term):
         values = atoms[self.inputs[0]].clip(self.knots[0], self.knots[-1])
         knots = np.concatenate([[self.knots[0]] * 3, self.knots, [self.knots[-1]] * 3])
         return BSpline.design_matrix(values, knots, 3, extrapolate=True).toarray(order="F")
+
+    def finer(self) -> "Spline":
+        """Give the spline with every piece halved."""
+        return Spline(self.inputs, np.union1d(self.knots, (self.knots[1:] + self.knots[:-1]) / 2))
 
 
 @dataclass
