@@ -99,7 +99,7 @@ def swaps():
         rng = np.random.default_rng(0)
         z = rng.normal(size=n)
         laws = {"equal variances": cpt.Gaussian(z, 1), "unequal": cpt.Gaussian(z, np.exp(z / 3))}
-        laws |= {f"{k} classes": cpt.Categorical(rng.dirichlet([1] * k, n)) for k in (2, 5, 12)}
+        laws |= {f"{k} classes": cpt.Categorical(rng.dirichlet([1] * k, n)) for k in (2, 5, 12, 50)}
         laws["free-form noise"] = cpt.LocationScale(z, 1, rng.lognormal(size=n))
         for name, law in laws.items():
             values = law.encode(read_table(law.sample(1, 0)[0]))

@@ -16,7 +16,7 @@ class SwapFamily(IntEnum):
     """How the log density of value v in row i is found, up to factors h(v) c(i)."""
 
     QUADRATIC = 0  # rows[i, 0] * (v - origin) + rows[i, 1] * (v - origin) ** 2
-    LOOKUP = 1  # rows[i, v], with the columns padded to a multiple of 8
+    LOOKUP = 1  # rows[i, v], as float32 padded to whole vectors of 8
     TABULATED = 2  # table[0, cell of (v - rows[i, 0]) * rows[i, 1]]
     LINEAR = 3  # rows[i] @ table[row that v came from]
 

@@ -135,7 +135,8 @@ class Categorical(Distribution):
         """Give the log probabilities; for two classes, the log odds."""
         logs = self.natural_parameters()
         if len(self.classes) > 2:
-            return SwapTerms(SwapFamily.LOOKUP, np.pad(logs, ((0, 0), (0, -len(self.classes) % 8))))
+            padded = np.pad(logs.astype(np.float32), ((0, 0), (0, -len(self.classes) % 8)))
+            return SwapTerms(SwapFamily.LOOKUP, padded)
         log_odds = logs[:, -1] - logs[:, 0]
         return SwapTerms(SwapFamily.QUADRATIC, np.column_stack([log_odds, np.zeros(len(self))]))
 

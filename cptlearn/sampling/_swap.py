@@ -25,6 +25,8 @@ _LOG2 = tuple(
     .coef
 )
 _BATCH = 2048  # Thresholds drawn at a time: a long loop that still fits the first-level cache.
+# A table, since a running sum would be kept in 64 bits and halve a vector's lanes.
+_STEPS = np.arange(1, _BATCH + 1, dtype=np.uint32) * np.uint32(0x9E3779B9)
 
 
 @intrinsic
@@ -35,19 +37,35 @@ def _bits_of(context: Any, value: Any) -> Any:
     return types.int32(types.float32), generate
 
 
+@intrinsic
+def _other(context: Any, a: Any, b: Any, chosen: Any) -> Any:
+    """Give whichever of a and b was not chosen, by arithmetic on their bits.
+
+    Storing a selection straight back compiles to a masked store, which is slow on some processors.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        whole = context.get_value_type(types.Integer.from_bitwidth(a.bitwidth))
+        first, second, third = (builder.bitcast(value, whole) for value in arguments)
+        return builder.bitcast(builder.sub(builder.add(first, second), third), arguments[0].type)
+
+    return a(a, b, chosen), generate
+
+
 @kernel
 def fill_thresholds(thresholds: np.ndarray, counter: Any) -> None:
     """Draw log2(u / (1 - u)) for uniform u, which log2 odds beat with chance odds / (1 + odds).
 
     The bits are a hash of the position, keyed by SplitMix64 (Steele, Lea and Flood, 2014), so no
     draw waits for another. They are at most 24 in size, so an impossible swap is never made.
+    One call fills at most `_BATCH`.
     """
     key = (counter ^ (counter >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
     key = (key ^ (key >> uint64(27))) * uint64(0x94D049BB133111EB)
     key ^= key >> uint64(31)
-    position, salt = uint32(key), uint32(key >> uint64(32))
+    start, salt = uint32(key), uint32(key >> uint64(32))
     for k in range(uint64(len(thresholds))):
-        position = uint32(position + uint32(0x9E3779B9))
+        position = uint32(start + _STEPS[k])
         bits = uint32(uint32(position ^ (position >> uint32(16))) * uint32(0x85EBCA6B))
         bits = uint32(bits ^ salt)
         bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
@@ -74,28 +92,6 @@ def _cell(standardised: Any, half: Any) -> Any:
     return uint32(int32(position if position < last else last))
 
 
-@kernel
-def _eight_gaps(rows: np.ndarray, i: Any, j: Any, first: int) -> tuple:
-    """Give how much likelier each of eight classes is in row i than in row j, in bits."""
-
-    def gap(k: int) -> Any:
-        return float32((rows[i, uint64(first + k)] - rows[j, uint64(first + k)]) * _LOG2_E)
-
-    return gap(0), gap(1), gap(2), gap(3), gap(4), gap(5), gap(6), gap(7)
-
-
-@kernel
-def _pick(values: tuple, code: Any) -> Any:
-    """Give values[code], or 0 past the end, by selections: they vectorise, and look-ups do not."""
-    a, b, c, d, e, f, g, h = values
-    if code & uint32(4):
-        a, b, c, d = e, f, g, h
-    if code & uint32(2):
-        a, b = c, d
-    a = b if code & uint32(1) else a
-    return a if code < uint32(8) else float32(0)
-
-
 @cache
 def swap_kernel(family: int, track: bool) -> Callable[..., None]:
     """Compile the kernel for one `SwapFamily`; with `track`, row indices move with the values."""
@@ -111,7 +107,7 @@ def swap_kernel(family: int, track: bool) -> Callable[..., None]:
     ) -> None:
         n_chains, width = uint64(state.shape[1]), rows.shape[1]
         # Arrays made here cannot alias the state, so the loops over them need no checks.
-        logs = np.empty(table.shape[1], np.float32)
+        logs, gaps = np.empty(table.shape[1], np.float32), np.empty(width, np.float32)
         cells, odds = np.empty((4, n_chains), np.uint32), np.empty(n_chains, np.float32)
         thresholds = np.empty(max(_BATCH, state.shape[1]), np.float32)
         used, half = uint64(len(thresholds)), float32(table.shape[1] // 2)
@@ -121,18 +117,17 @@ def swap_kernel(family: int, track: bool) -> Callable[..., None]:
         for pair in range(len(pairs)):
             i, j = pairs[pair, 0], pairs[pair, 1]
             if used + n_chains > len(thresholds):
-                counter += uint64(0x9E3779B97F4A7C15)
-                fill_thresholds(thresholds, counter)
+                for first in range(0, len(thresholds), _BATCH):
+                    counter += uint64(0x9E3779B97F4A7C15)
+                    fill_thresholds(thresholds[first : first + _BATCH], counter)
                 used = uint64(0)
             first_i, second_i, first_j, second_j = rows[i, 0], rows[i, 1], rows[j, 0], rows[j, 1]
             slope, curve = (first_i - first_j) * _LOG2_E, (second_i - second_j) * _LOG2_E
             if family == _LOOKUP:
-                for first in range(0, width, 8):
-                    gaps = _eight_gaps(rows, i, j, first)
-                    for c in range(n_chains):
-                        gained = _pick(gaps, uint32(state[j, c] - first))
-                        gained -= _pick(gaps, uint32(state[i, c] - first))
-                        odds[c] = gained + odds[c] if first else gained
+                for k in range(uint64(width)):
+                    gaps[k] = (rows[i, k] - rows[j, k]) * float32(_LOG2_E)
+                for c in range(n_chains):
+                    odds[c] = gaps[state[j, c]] - gaps[state[i, c]]
             elif family == _TABULATED:
                 for c in range(n_chains):
                     cells[0, c] = _cell((state[j, c] - first_i) * second_i, half)
@@ -155,10 +150,14 @@ def swap_kernel(family: int, track: bool) -> Callable[..., None]:
                     accepted = log2_odds > thresholds[used + c]
                 else:
                     accepted = odds[c] > thresholds[used + c]
-                state[i, c], state[j, c] = (b if accepted else a), (a if accepted else b)
+                moved = b if accepted else a
+                state[j, c] = _other(a, b, moved)
+                state[i, c] = moved
                 if track:
                     u, v = indices[i, c], indices[j, c]
-                    indices[i, c], indices[j, c] = (v if accepted else u), (u if accepted else v)
+                    row = v if accepted else u
+                    indices[j, c] = _other(u, v, row)
+                    indices[i, c] = row
             used += n_chains
 
     # A name of its own gives each variant its own cache file.
