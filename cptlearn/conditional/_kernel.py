@@ -7,10 +7,11 @@ import numpy as np
 
 from .._tables import Table
 from ..distributions import Distribution, Gaussian
+from ..sampling import kernel_sums
 from ._base import ConditionalModel, numbers_of
 from ._regression import Design
 
-_CHUNK_VALUES = 2**15
+_CHUNK_PAIRS = 2**26  # Compiled code cannot be interrupted, so each call is kept short.
 _CANDIDATES = 2.0 ** np.arange(-6, 2.1, 0.5)
 
 
@@ -113,7 +114,7 @@ class KernelGaussian(ConditionalModel):
         order = np.argsort(cells, kind="stable")
         for members in np.split(order, np.bincount(cells).cumsum()[:-1]):
             split = int(np.searchsorted(members, n))
-            step = max(16, _CHUNK_VALUES // max(split, 1))
+            step = max(256, _CHUNK_PAIRS // max(split, 1))
             for start in range(split, len(members) if split else 0, step):
                 yield members[start : start + step] - n, members[:split]
 
@@ -122,32 +123,18 @@ class KernelGaussian(ConditionalModel):
     ) -> np.ndarray:
         """Give each query's total weight, mean and variance, without its own group if given."""
         moments = np.zeros((3, len(queries)))
+        groups = np.full(len(queries), -1) if groups is None else groups
+        new, known = queries[:, self._smooth], self._z[:, self._smooth]
         for rows, train in self._blocks(queries):
-            weights = self._weights(queries[rows], self._z[train], bandwidth)
-            if groups is not None:
-                weights[groups[rows, None] == self._groups[train]] = 0
-            centre = self._x[train].mean()
-            total, first, second = (weights @ np.vander(self._x[train] - centre, 3, True)).T
+            centre, codes = self._x[train].mean(), (groups[rows], self._groups[train])
+            total, first, second = kernel_sums(
+                new[rows], known[train], self._x[train] - centre, bandwidth, self._periods, codes
+            )
             safe = np.where(total > 1e-100, total, np.inf)
             variance = second / safe - (first / safe) ** 2
             variance[variance < 1e-12 * second / safe] = 0
             moments[:, rows] = total * (safe < np.inf), centre + first / safe, variance
         return moments
-
-    def _weights(self, queries: np.ndarray, train: np.ndarray, bandwidth: np.ndarray) -> np.ndarray:
-        total = np.zeros((len(queries), len(train))) if not self._smooth else None
-        for j, width, period in zip(self._smooth, bandwidth, self._periods, strict=True):
-            unit = np.sqrt(2) * width
-            gaps = np.subtract.outer(
-                *((part[:, j] - train[0, j]) / unit for part in (queries, train))
-            )
-            if period < np.inf:
-                gaps -= period / unit * np.rint(gaps * (unit / period))
-            gaps *= gaps
-            total = gaps if total is None else np.add(total, gaps, out=total)
-        assert total is not None
-        # Weights below e**-300 count for nothing, and subnormal ones are slow.
-        return np.exp(np.negative(np.minimum(total, 300, out=total), out=total), out=total)
 
     def _law(self, moments: np.ndarray, min_weight: Any) -> Gaussian:
         total, mean, variance = moments

@@ -1,6 +1,7 @@
 """Arrays in, indices out: the samplers and their compiled kernels."""
 
 from ._distinct import sample_distinct
+from ._kernel_sums import kernel_sums
 from ._pairing import make_schedule
 from ._permutations import (
     StarSampler,
@@ -20,6 +21,7 @@ __all__ = [
     "centred_sums",
     "check_sampler_options",
     "encode_possible",
+    "kernel_sums",
     "make_schedule",
     "match_law",
     "sample_distinct",
