@@ -3,11 +3,14 @@
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn import get_config, set_config
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 
@@ -26,6 +29,8 @@ def run_tasks(
     """Call `function(*task)` for each task; `backend` is joblib's `prefer` or `require`."""
     if len(tasks) < 2 or effective_n_jobs(n_jobs) == 1:
         results: Iterable[Result] = (function(*task) for task in tasks)
+    elif getattr(get_active_backend(**backend)[0], "uses_threads", False):
+        results = _on_threads(function, tasks, effective_n_jobs(n_jobs))
     else:
         parallel = Parallel(n_jobs, return_as="generator" if verbose else "list", **backend)
         results = parallel(delayed(function)(*task) for task in tasks)
@@ -34,6 +39,17 @@ def run_tasks(
 
         results = tqdm(results, total=len(tasks), desc=label)
     return list(results)
+
+
+def _on_threads(
+    function: Callable[..., Result], tasks: Sequence[tuple], n_threads: int
+) -> Iterator[Result]:
+    """joblib's own threads are asked for results every 10 ms, longer than many whole tests."""
+    pool = ThreadPoolExecutor(n_threads, initializer=partial(set_config, **get_config()))
+    try:
+        yield from pool.map(lambda task: function(*task), tasks)
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
 @cache
