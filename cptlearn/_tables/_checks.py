@@ -63,6 +63,8 @@ def indexed_input(**inputs: Any) -> Any:
 
 
 def _is_pandas(data: Any) -> bool:
+    if isinstance(data, np.ndarray | float):  # The usual case, for which narwhals is slow.
+        return False
     return nw.dependencies.is_pandas_dataframe(data) or nw.dependencies.is_pandas_series(data)
 
 

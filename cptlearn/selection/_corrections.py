@@ -18,9 +18,9 @@ def adjust(pvalues: np.ndarray, correction: str | None) -> np.ndarray:
     return np.minimum(adjusted, 1.0)
 
 
-def lone_threshold(alpha: float, n_features: int, correction: str | None) -> float:
-    """Give the p-value that a feature needs when no other is significant."""
-    pvalues = np.r_[1e-30, np.ones(max(n_features - 1, 0))]
+def threshold(alpha: float, n_features: int, correction: str | None, n_tied: int = 1) -> float:
+    """Give the p-value that `n_tied` features need when no other is significant."""
+    pvalues = np.r_[np.full(n_tied, 1e-30), np.ones(max(n_features - n_tied, 0))]
     return alpha * 1e-30 / adjust(pvalues, correction)[0]
 
 

@@ -31,7 +31,7 @@ def conditional_scores(
     tester, nan_policy, random_state, n_jobs, verbose
         As in `ConditionalSelector`.
     n_resamples : int, optional
-        The most copies for a column. The default, 200 for each column and at least 9,999, is
+        The most copies for a column. The default, 200 for each column and at least 1,999, is
         enough for any correction at a level of 0.01.
 
     Returns
@@ -51,7 +51,7 @@ def conditional_scores(
     True
     """
     if n_resamples is None:
-        n_resamples = max(9999, 200 * read_table(X, check_text=False).shape[1])
+        n_resamples = max(1999, 200 * read_table(X, check_text=False).shape[1])
     selector = ConditionalSelector(
         tester,
         correction="none",

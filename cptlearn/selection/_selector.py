@@ -9,7 +9,7 @@ from .._random import RandomState
 from .._tables import check_choice, check_count
 from ..independence import Tester
 from ._base import BaseSelector
-from ._corrections import CORRECTIONS, adjust, lone_threshold
+from ._corrections import CORRECTIONS, adjust, threshold
 from ._sequential import run_fixed, run_until_decided
 from ._study import Study
 
@@ -121,7 +121,7 @@ class ConditionalSelector(BaseSelector):
             if limit == Tester().n_resamples:
                 return None
         limit = check_count(limit, 'n_resamples, unless "auto",')
-        needed = math.ceil((1 - 1e-9) / lone_threshold(self.alpha, n_features, self.correction)) - 1
+        needed = math.ceil((1 - 1e-9) / threshold(self.alpha, n_features, self.correction)) - 1
         if limit < needed:
             raise ValueError(
                 f"n_resamples={limit} is too few: with {n_features} features, alpha={self.alpha} "

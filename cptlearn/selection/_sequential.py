@@ -1,5 +1,6 @@
 """Test many features, drawing copies only where a decision still needs them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from joblib import effective_n_jobs
 from .._parallel import run_tasks, serial_blas
 from ..independence import Experiment
 from ..results import IndependenceResult
-from ._corrections import adjust, rejects
+from ._corrections import adjust, rejects, threshold
 from ._study import Study
 
 # A test ends at this many exceedances, which leaves a relative error near 30% in its p-value.
@@ -45,7 +46,7 @@ def run_fixed(
 def run_until_decided(
     study: Study, features: list[list[int]], alpha: float, correction: str | None, **parallel: Any
 ) -> list[IndependenceResult]:
-    """Double the copies of each test until it ends or the correction rejects it.
+    """Add copies to each test until it ends or the correction rejects it.
 
     An unfinished test's p-value can only fall, so the selection is the one that running every
     test to its end would give (Fischer, Barry and Ramdas, 2024).
@@ -67,7 +68,10 @@ def run_until_decided(
         undecided = [k for k in running if not rejected[k]]
         if not undecided:
             break
-        n_resamples *= 2
+        # No fewer copies could reject them, even if every running test saw no more exceedances.
+        level = threshold(alpha, len(features), correction, len(running))
+        needed = (study.options.max_exceedances or EXCEEDANCES) / level
+        n_resamples = 16 * math.ceil(max(needed, 1.25 * n_resamples) / 16)
         advance(undecided, n_resamples)
     affordable = min(_REFINING_VALUES // (len(study.design) * max(len(running), 1)), 9999)
     if running := [k for k in running if len(experiments[k].null) < affordable]:
