@@ -8,7 +8,9 @@ from sklearn.preprocessing import scale
 import cptlearn as cpt
 from benchmarks import nulls
 from cptlearn._tables import read_table
-from cptlearn.conditional import Design, Diffuse
+from cptlearn.conditional import Design, Diffuse, regress
+from cptlearn.conditional._regression._bins import FineBins
+from cptlearn.conditional._regression._terms import Spline
 from tests.checks import assert_rate_at_least, assert_rate_at_most
 
 
@@ -75,3 +77,15 @@ def test_logistic_refuses_far_more_coefficients_than_rows():
     Z = np.random.default_rng(0).normal(size=(150, 40))
     with pytest.raises(ValueError, match="the limit for 150 rows is 1,000"):
         cpt.Logistic().fit(Z, pd.Series(np.arange(150) % 50, dtype="category"))
+
+
+def test_splines_weighed_on_fine_bins_score_as_on_the_rows():
+    rng = np.random.default_rng(0)
+    Z = np.c_[rng.lognormal(size=5000), rng.normal(size=5000)]
+    y = np.sin(2 * Z[:, :1]) / 3 + Z[:, 1:] + rng.normal(size=(5000, 1))
+    design = Design(read_table(Z))
+    fit, column = regress(design, y, None, rng, complexity="linear").fit, design.matrix[:, 0]
+    for pieces in (2, 8, 32):
+        spline = Spline((0,), np.quantile(column, np.linspace(0, 1, pieces + 1)))
+        exact = fit.trial(spline.at(column)).evidence
+        assert FineBins(fit, column).evidence(spline) == pytest.approx(exact, rel=0.02)

@@ -6,10 +6,12 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
-from ._projection import log_evidence
+from ._projection import Projection, log_evidence, outside_mixes
+from ._terms import Spline
 
 # With more columns than this, joint functions are sought only where there is a sign of them.
 FEW_COLUMNS = 12
+_FINE = 256
 
 
 @cache
@@ -45,6 +47,33 @@ class Bins:
         """Give the residuals' squared score on each wave of each column."""
         sums = (self._sums @ residuals).T * self._scale
         return wave_power(sums.reshape(len(sums), -1, self.n_bins))
+
+
+class FineBins:
+    """A long fit summed over narrow bins of one atom, on which splines are weighed quickly."""
+
+    def __init__(self, fit: Projection, column: np.ndarray) -> None:
+        # Half of the edges follow the ranks and half the values, so that no bin is wide.
+        even = ((column - column.min()) * (_FINE / np.ptp(column))).astype(np.intp)
+        bins = rank_bins(column, _FINE) + even
+        counts = np.bincount(bins)
+        used = counts > 0
+        self._fit, self._roots = fit, np.sqrt(counts[used])[:, None]
+
+        def sums(columns: np.ndarray) -> np.ndarray:
+            totals = [np.bincount(bins, values)[used] for values in columns.T]
+            return np.array(totals).reshape(-1, len(self._roots)).T / self._roots
+
+        self._centres = (sums(column[:, None]) / self._roots)[:, 0]
+        self._residuals = sums(fit.residuals)
+        self._blocks = [(sums(basis), sign) for basis, sign in fit.blocks]
+
+    def evidence(self, spline: Spline) -> float:
+        """Give nearly what the fit's own trial would."""
+        columns = spline.at(self._centres) * self._roots
+        # Binning leaves a sliver outside the span even of a column that lies in it.
+        mixes = outside_mixes(columns, self._roots / len(self._fit) ** 0.5, self._blocks, 1e-4)
+        return self._fit.evidence(mixes.T @ (columns.T @ self._residuals))
 
 
 def count_bins(n_rows: int, n_columns: int) -> int:

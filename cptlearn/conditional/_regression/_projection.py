@@ -51,6 +51,25 @@ def standardise(targets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray
     return centred / scale, centre, scale
 
 
+def outside_mixes(
+    columns: np.ndarray, constant: np.ndarray, blocks: list[tuple[np.ndarray, int]], least: float
+) -> np.ndarray:
+    """Give mixes of `columns` whose parts outside a span are orthonormal.
+
+    A mix with under the share `least` of its variance outside is left out.
+    """
+    gram, means = columns.T @ columns, columns.T @ constant
+    floor = 1e-12 * gram.diagonal() + 1e-18 * len(columns)
+    gram -= means * means.T
+    lengths = np.sqrt(np.where(gram.diagonal() > floor, gram.diagonal(), np.inf))
+    for basis, sign in blocks:
+        inside = columns.T @ basis
+        gram -= sign * (inside @ inside.T)
+    values, vectors = np.linalg.eigh(gram / (lengths[:, None] * lengths))
+    kept = values > least
+    return vectors[:, kept] / np.sqrt(values[kept]) / lengths[:, None]
+
+
 def _is_rare_class(target: np.ndarray) -> bool:
     """Whether a standardised target marks under a tenth of the rows, or all but a tenth."""
     low, high = target.min(), target.max()
@@ -72,7 +91,7 @@ class Projection:
         self._rare = np.array([_is_rare_class(target) for target in targets.T])
         self.group_sums = None if groups is None else indicator_matrix(groups)
         # Orthonormal blocks; one of sign -1 takes directions back out of a shared block.
-        self._blocks: list[tuple[np.ndarray, int]] = []
+        self.blocks: list[tuple[np.ndarray, int]] = []
         self.has_all_linear = False
 
     def __len__(self) -> int:
@@ -90,14 +109,14 @@ class Projection:
     def project(self, columns: np.ndarray) -> np.ndarray:
         """Give the part of `columns` that lies outside the span."""
         centred = self.design.centre(columns)
-        outside = centred.copy("K") if len(self._blocks) > 1 else centred
-        for basis, sign in self._blocks:
+        outside = centred.copy("K") if len(self.blocks) > 1 else centred
+        for basis, sign in self.blocks:
             outside -= ((sign * (centred.T @ basis)) @ basis.T).T
         return outside
 
     def basis(self) -> tuple[np.ndarray, np.ndarray]:
         """Give the span beyond the intercepts: orthonormal columns, and the sign of each."""
-        blocks = self._blocks or [(np.empty((len(self), 0)), 1)]
+        blocks = self.blocks or [(np.empty((len(self), 0)), 1)]
         signs = np.concatenate([np.full(block.shape[1], sign) for block, sign in blocks])
         return np.hstack([block for block, _ in blocks]), signs
 
@@ -106,7 +125,7 @@ class Projection:
         spectrum = self.design.spectrum
         basis, leverage = spectrum.basis()
         lost = basis @ spectrum.lost_directions(np.flatnonzero(~self.design.usable))
-        self._blocks = [(basis, 1), (lost, -1)] if lost.shape[1] else [(basis, 1)]
+        self.blocks = [(basis, 1), (lost, -1)] if lost.shape[1] else [(basis, 1)]
         self.leverage = self.leverage + leverage - np.einsum("ij,ij->i", lost, lost)
         self.size += basis.shape[1] - lost.shape[1]
         self.has_all_linear = True
@@ -116,23 +135,33 @@ class Projection:
     def trial(self, columns: np.ndarray) -> Trial:
         """Weigh the evidence that `columns` explain some of the residuals."""
         # Only inner products are formed here; most trials fail, and never need their basis.
-        columns = self.design.centre(columns)
-        gram = columns.T @ columns
-        lengths = np.sqrt(gram.diagonal())
-        lengths = np.where(lengths > 1e-9 * len(columns) ** 0.5, lengths, np.inf)
-        for basis, sign in self._blocks:
-            inside = columns.T @ basis
-            gram -= sign * (inside @ inside.T)
-        values, vectors = np.linalg.eigh(gram / np.outer(lengths, lengths))
-        mixes = vectors[:, values > 1e-8] / np.sqrt(values[values > 1e-8]) / lengths[:, None]
+        if self.design.levels is not None:
+            columns = self.design.centre(columns)
+        constant = np.full((len(self), 1), len(self) ** -0.5)
+        mixes = outside_mixes(columns, constant, self.blocks, 1e-8)
         trial = Trial(self, columns, mixes, mixes.T @ (columns.T @ self.residuals))
         if trial.freedom:
-            before = self.unexplained * len(self) + EXACT_FIT
-            gain = np.minimum((trial.coordinates**2).sum(axis=0) / before, 1 - 1e-15)
-            spare = max(len(self) / self._design_effect(trial) - self.size - trial.freedom / 2, 0.0)
-            deviance = -spare * (np.log1p(-gain) / self._unevenness(trial)).sum()
-            trial.evidence = float(log_evidence(deviance, trial.freedom * len(gain)))
+            factors = self._design_effect(trial), self._unevenness(trial)
+            trial.evidence = self.evidence(trial.coordinates, *factors)
         return trial
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether all rows count alike: there are no levels, groups or rare classes."""
+        return self.design.levels is None and self.groups is None and not self._rare.any()
+
+    def evidence(
+        self,
+        coordinates: np.ndarray,
+        design_effect: float = 1.0,
+        unevenness: np.ndarray | float = 1.0,
+    ) -> float:
+        """Give the evidence for new directions, from the residuals' `coordinates` along them."""
+        before = self.unexplained * len(self) + EXACT_FIT
+        gain = np.minimum((coordinates**2).sum(axis=0) / before, 1 - 1e-15)
+        spare = max(len(self) / design_effect - self.size - len(coordinates) / 2, 0.0)
+        deviance = -spare * (np.log1p(-gain) / unevenness).sum()
+        return float(log_evidence(deviance, max(coordinates.size, 1)))
 
     def _unevenness(self, trial: Trial) -> np.ndarray | float:
         """Give the factor by which a rare class inflates the gain of columns that single it out."""
@@ -157,14 +186,14 @@ class Projection:
         self.residuals, self.leverage = self._after(trial)
         self.size += trial.freedom
         basis = trial.basis
-        if self._blocks and self._blocks[-1][1] > 0 and self._blocks[-1][0].shape[1] < 32:
-            basis = np.concatenate([self._blocks.pop()[0].T, basis.T]).T
-        self._blocks.append((basis, 1))
+        if self.blocks and self.blocks[-1][1] > 0 and self.blocks[-1][0].shape[1] < 32:
+            basis = np.concatenate([self.blocks.pop()[0].T, basis.T]).T
+        self.blocks.append((basis, 1))
 
     def extended(self, columns: np.ndarray) -> "Projection":
         """Give the fit with more columns, and leave this one as it is."""
         fit = copy.copy(self)
-        fit._blocks = list(self._blocks)
+        fit.blocks = list(self.blocks)
         fit.add(fit.trial(columns))
         return fit
 

@@ -60,7 +60,7 @@ def _gauss_newton(fit: Projection, atoms: Atoms, index: Index, steps: int) -> tu
         weights = weights / ((columns @ weights).std() or 1.0)
         values = columns @ weights
         squashed = np.tanh(values / 3)
-        phases = np.outer(_WAVES, (squashed + 1) / 2).T
+        phases = np.outer(_WAVES, (squashed + 1) / 2).T.astype(np.float32)  # For quick cosines.
         curves = fit.project(np.vstack([values**2, np.cos(phases.T)]).T)
         coefficients = _solve(curves, residuals)
         left = residuals - curves @ coefficients

@@ -1,10 +1,11 @@
 """Grow a regression from linear terms, through smooth ones, to trees."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 
-from ._bins import FEW_COLUMNS
+from ._bins import FEW_COLUMNS, FineBins
 from ._boosting import boost
 from ._design import Design
 from ._model import Regression
@@ -17,6 +18,7 @@ from ._terms import Additive, Pairs, Spline, Surface, Term, Trees
 COMPLEXITIES = ("linear", "smooth", "trees")
 
 _MOST_ROUNDS = 30
+_LONG = 3000  # From this many rows, splines are ranked on bins, and only the winners tried in full.
 # Evidence, in nats beyond the cost of the search, that no chance pattern reaches.
 _STRONG = 8.0
 
@@ -142,9 +144,13 @@ class _Search:
         return scored
 
     def _score(self, proposals: Iterable[Proposal]) -> list[tuple[float, float, Term]]:
-        scored = []
+        scored, binned = [], cache(lambda atom: FineBins(self.fit, self.atoms[atom]))
         for term, cost in proposals:
-            surplus = self.fit.trial(term.columns(self.atoms)).evidence - cost - self.margin
+            if isinstance(term, Spline) and len(self.fit) >= _LONG and self.fit.is_plain:
+                evidence = binned(term.inputs[0]).evidence(term)
+            else:
+                evidence = self.fit.trial(term.columns(self.atoms)).evidence
+            surplus = evidence - cost - self.margin
             if surplus > 0:
                 scored.append((surplus, cost, term))
         return scored

@@ -160,9 +160,12 @@ class Spline(Term):
     label = "spline"
 
     def columns(self, atoms: Atoms) -> np.ndarray:
+        return self.at(atoms[self.inputs[0]])
+
+    def at(self, values: np.ndarray) -> np.ndarray:
         from scipy.interpolate import BSpline
 
-        values = atoms[self.inputs[0]].clip(self.knots[0], self.knots[-1])
+        values = values.clip(self.knots[0], self.knots[-1])
         knots = np.concatenate([[self.knots[0]] * 3, self.knots, [self.knots[-1]] * 3])
         return BSpline.design_matrix(values, knots, 3, extrapolate=True).toarray(order="F")
 
