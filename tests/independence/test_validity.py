@@ -66,9 +66,9 @@ def test_level_on_other_nulls(test, name):
 @pytest.mark.parametrize("alternative", ["greater", "less"])
 def test_one_sided_level(name, alternative):
     pvalues = nulls.pvalues(
-        TESTS["cpt"], nulls.OTHERS[name], 400, alternative=alternative, **nulls.QUICK
+        TESTS["cpt"], nulls.OTHERS[name], 1500, alternative=alternative, **nulls.QUICK
     )
-    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), 400, 0.055)
+    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), 1500, 0.055)
 
 
 @pytest.mark.slow
