@@ -11,6 +11,8 @@ import numpy as np
 
 def take_rows(data: Any, rows: np.ndarray) -> Any:
     """Select rows by position, keeping a frame or series in its own type."""
+    if type(data) is np.ndarray:  # The usual case, which narwhals is slow to rule out.
+        return data[rows]
     if nw.dependencies.is_pandas_like_dataframe(data) or nw.dependencies.is_pandas_like_series(
         data
     ):
@@ -56,6 +58,12 @@ class Table:
         """Select rows by position or mask."""
         held = np.arange(len(self)) if self.frame_rows is None else self.frame_rows
         return replace(self, values=self.values[rows], frame_rows=held[rows])
+
+    def repeat(self, times: int, keep_frame: bool) -> "Table":
+        """Stack copies of the rows, with any frame cut once and for all, or else dropped."""
+        rows = np.tile(np.arange(len(self)), times)
+        frame = self.take(rows).to_native() if keep_frame and self.frame is not None else None
+        return Table(self.values[rows], self.names, self.categories, frame, dates=self.dates)
 
     def select(self, columns: Sequence[int] | np.ndarray) -> "Table":
         """Select columns by position."""

@@ -45,15 +45,20 @@ class Learner:
     def __init__(self, estimator: Any, table: Table, target: np.ndarray, seed: int) -> None:
         self.estimator = seeded_clone(estimator, seed)
         parts = [estimator, *estimator.get_params().values()]
-        self._native = any(isinstance(part, Pipeline | FrozenEstimator) for part in parts)
+        self.native = any(isinstance(part, Pipeline | FrozenEstimator) for part in parts)
         mixed = any(categories is not None for categories in table.categories)
-        self._encoder = Encoder(table) if mixed and not self._native else None
-        name_gaps(table, lambda: self.estimator.fit(self._input(table), target))
+        self._encoder = Encoder(table) if mixed and not self.native else None
+        name_gaps(table, lambda: self.estimator.fit(self._input(table, fitting=True), target))
 
-    def _input(self, table: Table) -> Any:
-        if self._native:
+    def _input(self, table: Table, fitting: bool = False) -> Any:
+        if self.native:
             return table.to_native()
-        return table.values.copy() if self._encoder is None else self._encoder.transform(table)
+        if self._encoder is not None:
+            return self._encoder.transform(table)
+        # The values may be the user's own array, which `copy_X=False` would overwrite in fit.
+        values = table.values.copy() if fitting else table.values.view()
+        values.flags.writeable = fitting
+        return values
 
     def predict(self, table: Table) -> np.ndarray:
         """Give the predictions, of shape (n, n_outputs)."""

@@ -1,6 +1,7 @@
 """The holdout randomization test."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -86,34 +87,40 @@ class HoldoutLoss(Statistic):
         learner = Learner(self.estimator, table.take(train), y[train], problem.seed)
         columns = np.argsort(positions)[: problem.x.shape[1]].tolist()
         losses = partial(_losses, learner, classes, self.loss)
-        score = partial(
-            _score, losses, table.take(held), y[held], held, columns, problem.law.decode
+        score = _Scores(
+            losses, table.take(held), y[held], held, columns, problem.law.decode, learner.native
         )
         return Scorer(score, False, 1e-3 * abs(score(problem.reference)[0]))
 
 
-def _score(
-    losses: Callable,
-    table: Table,
-    y: np.ndarray,
-    held: np.ndarray,
-    columns: list[int],
-    decode: Callable,
-    copies: np.ndarray,
-) -> np.ndarray:
-    """Stack many copies into each call of the predictor."""
-    stacks: dict[int, Table] = {}
-    scores, step = [], max(1, _PREDICTED_VALUES // table.values.size)
-    for start in range(0, copies.shape[2], step):
-        labels = decode(copies[:, held, start : start + step].transpose(0, 2, 1))
-        rows = np.tile(np.arange(len(table)), len(labels))
-        x = read_table(labels.reshape(len(rows), -1), "x", check_text=False)
-        x = x.recode([table.categories[j] for j in columns])
-        if len(labels) not in stacks:
-            stacks[len(labels)] = table.take(rows)
-        stacked = stacks[len(labels)].with_values(dict(zip(columns, x.values.T, strict=True)))
-        scores.append(-np.reshape(losses(stacked, y[rows]), (len(labels), -1)).mean(axis=1))
-    return np.concatenate(scores)
+@dataclass
+class _Scores:
+    """Minus the mean loss of each copy, with many stacked into each call of the predictor."""
+
+    losses: Callable
+    table: Table
+    y: np.ndarray
+    held: np.ndarray
+    columns: list[int]
+    decode: Callable
+    native: bool
+    _stacks: dict[int, Table] = field(default_factory=dict)
+
+    def __call__(self, copies: np.ndarray) -> np.ndarray:
+        step = max(1, _PREDICTED_VALUES // self.table.values.size)
+        parts = np.array_split(copies[:, self.held], -(-copies.shape[2] // step), axis=2)
+        return np.concatenate([self._score(part.transpose(0, 2, 1)) for part in parts])
+
+    def _score(self, copies: np.ndarray) -> np.ndarray:
+        count = copies.shape[1]
+        if count not in self._stacks:
+            self._stacks[count] = self.table.repeat(count, self.native)
+        labels = self.decode(copies).reshape(count * len(self.table), -1)
+        x = read_table(labels, "x", check_text=False)
+        x = x.recode([self.table.categories[j] for j in self.columns])
+        stacked = self._stacks[count].with_values(dict(zip(self.columns, x.values.T, strict=True)))
+        losses = self.losses(stacked, np.concatenate([self.y] * count))
+        return -np.reshape(losses, (count, -1)).mean(axis=1)
 
 
 def _losses(
