@@ -6,7 +6,13 @@ import numpy as np
 from scipy import stats
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.linear_model import (
+    GammaRegressor,
+    LinearRegression,
+    LogisticRegression,
+    PoissonRegressor,
+    Ridge,
+)
 from sklearn.model_selection import cross_val_predict
 
 import cptlearn as cpt
@@ -92,9 +98,14 @@ def _tests(n):
     yield Case(
         'CPT, "dcor", no Z', size, (x, y), partial(test, statistic="dcor"), "dcor", distance_test
     )
-    holdout = partial(test, statistic=cpt.HoldoutLoss(Ridge()), random_state=0)
+    holdout = partial(test, **LINEAR | {"statistic": cpt.HoldoutLoss(Ridge())})
     yield Case(
-        "CPT, HoldoutLoss(Ridge)", size, data, holdout, "NumPy, one predict a copy", numpy_holdout
+        "CPT, linear model, HoldoutLoss(Ridge)",
+        size,
+        data,
+        holdout,
+        "NumPy, one predict a copy",
+        numpy_holdout,
     )
     grouped = partial(test, groups=np.arange(n) // 5, random_state=0)
     yield Case("CPT, groups of 5", size, data, grouped)
@@ -117,6 +128,15 @@ def numpy_holdout(x, y, z):
     return losses
 
 
+def held_out(rival, Z, x):
+    """Each of our fits gives held-out laws as well as a model, and so must the peer."""
+    return cross_val_predict(rival.fit(Z, x), Z, x)
+
+
+def mean_and_spread(Z, x):
+    return held_out(GammaRegressor(alpha=0), Z, np.abs(x - held_out(Ridge(), Z, x)))
+
+
 def _models(n):
     x, _, z = table(n)
     size, counts = f"n = {n:,}", np.random.default_rng(0).poisson(np.exp(x / 3))
@@ -125,17 +145,17 @@ def _models(n):
         (cpt.GaussianLinear(), x, LinearRegression()),
         (cpt.Logistic(), x > 0, LogisticRegression()),
         (cpt.CountRegression(), counts, PoissonRegressor()),
-        (cpt.GaussianRegressor(Ridge()), x, Ridge()),
-        (cpt.LocationScaleRegressor(Ridge()), x, Ridge()),
         (cpt.CategoricalClassifier(LogisticRegression()), x > 0, LogisticRegression()),
     ]
     for model, target, rival in rivals:
-        # Each of our fits gives held-out laws as well as a model, and so must the peer.
-        def peer(Z, x, rival=rival):
-            return rival.fit(Z, x), cross_val_predict(rival, Z, x)
-
-        name = f"{type(rival).__name__}, with 5 folds"
+        name, peer = f"{type(rival).__name__}, with 5 folds", partial(held_out, rival)
         yield Case(type(model).__name__ + ".fit", size, (z, target), model.fit, name, peer)
+
+    for wrapper in (cpt.GaussianRegressor, cpt.LocationScaleRegressor):
+        name = "Ridge, and GammaRegressor for the spread, with 5 folds"
+        yield Case(
+            wrapper.__name__ + ".fit", size, (z, x), wrapper(Ridge()).fit, name, mean_and_spread
+        )
 
     def kernel(Z, x):
         return cpt.KernelGaussian(bandwidth=0.3).fit(Z, x).predict_distribution(Z[:500])

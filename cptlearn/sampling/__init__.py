@@ -1,5 +1,6 @@
 """Arrays in, indices out: the samplers and their compiled kernels."""
 
+from ._binning import rank_bins
 from ._distinct import sample_distinct
 from ._kernel_sums import kernel_sums
 from ._pairing import make_schedule
@@ -13,6 +14,7 @@ from ._permutations import (
     sample_permutations,
 )
 from ._row_sums import centred_sums
+from ._stepwise import forward_selection
 
 __all__ = [
     "StarSampler",
@@ -21,9 +23,11 @@ __all__ = [
     "centred_sums",
     "check_sampler_options",
     "encode_possible",
+    "forward_selection",
     "kernel_sums",
     "make_schedule",
     "match_law",
+    "rank_bins",
     "sample_distinct",
     "sample_permutations",
 ]

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
+from ...sampling import rank_bins
 from ._projection import Projection, log_evidence, outside_mixes
 from ._terms import Spline
 
@@ -19,12 +20,6 @@ def cosines(n_bins: int) -> np.ndarray:
     """Give the orthonormal cosines on `n_bins` bins, less the constant, from slow to fast."""
     phases = np.outer(np.arange(n_bins) + 0.5, np.arange(1, n_bins))
     return np.cos(np.pi * phases / n_bins) * np.sqrt(2 / n_bins)
-
-
-def rank_bins(column: np.ndarray, n_bins: int) -> np.ndarray:
-    """Bin by quantiles; tied values share a bin."""
-    edges = np.sort(column)[np.arange(1, n_bins) * len(column) // n_bins]
-    return np.searchsorted(edges, column, side="right")
 
 
 class Bins:

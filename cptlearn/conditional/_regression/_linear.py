@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import fdtrc
 
+from ...sampling import forward_selection
 from ._design import Design
 from ._projection import EXACT_FIT, Projection, standardise
 from ._terms import Components
@@ -68,30 +69,17 @@ def _forward(
     # A spare term costs one row, so a long table can afford to miss fewer real ones.
     cost = 2 * math.log(width + 1) + (4 if strict else -2.5 if room < 600 else -5)
     threshold = n_targets + 2 * math.sqrt((n_targets - 1) * max(cost, 0)) + max(cost, 1)
-    cross = residuals.T @ centred
-    left = np.einsum("ij,ij->j", residuals, residuals)
-    offset = 0 if known is None else known.shape[1]
-    factor = np.empty((offset + min(width, room // 3), centred.shape[1]))
-    norms = np.where(design.usable, design.norms, 0.0)
-    if offset:
-        factor[:offset] = known.T @ centred  # type: ignore[union-attr]
-        norms -= (factor[:offset] ** 2).sum(axis=0)
-    floor, exact = 1e-9 * len(design), EXACT_FIT * len(design)
-    chosen: list[int] = []
-    for step in range(offset, len(factor)):
-        norms[norms <= floor] = np.inf  # Spent, or not in view.
-        gains = (1 / (left + exact)).dot(cross * cross) / norms
-        best = int(gains.argmax())
-        if gains[best] * (room - step) < threshold:
-            break
-        length, row = math.sqrt(norms[best]), factor[step]
-        np.divide(design.covariances(best) - factor[:step, best].dot(factor[:step]), length, row)
-        coordinates = cross[:, best] / length
-        cross -= coordinates[:, None] * row
-        left = np.abs(left - coordinates * coordinates)
-        norms -= row * row
-        chosen.append(best)
-    return np.array(chosen, np.intp), left
+    known = np.empty((len(design), 0)) if known is None else known
+    steps = known.shape[1] + np.arange(min(width, room // 3))
+    return forward_selection(
+        residuals.T @ centred,
+        np.einsum("ij,ij->j", residuals, residuals),
+        np.where(design.usable, design.norms, 0.0),
+        design.covariances,
+        known.T @ centred,
+        threshold / np.maximum(room - steps, 1),
+        1e-9 * len(design),
+    )
 
 
 def _rest_matters(fit: Projection, left: np.ndarray, used: int) -> bool:
