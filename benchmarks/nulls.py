@@ -28,6 +28,11 @@ def _tree(z):
     return np.where(z[:, 0] > 0, np.where(z[:, 1] > 0.5, 2, 0), np.where(z[:, 2] > -0.3, 1, -1.5))
 
 
+def _obese(z):
+    height, weight = 1.7 + 0.1 * z[:, 0], 75 + 14 * z[:, 1]
+    return 2.0 * (weight / height**2 > 28)
+
+
 def _typed(rng, draw_x, binary_y=False, n=500):
     z = rng.normal(size=(n, 5))
     g = z[:, 0] ** 2 - 1 + z[:, 1]
@@ -137,13 +142,6 @@ OTHERS = {
     "n = 50, p = 15": partial(wide, n=50, p=15),
     "n = 200, p = 60": wide,
     "n = 200, p = 60, binary x": partial(wide, binary=True),
-    "n = 100, p = 90": partial(wide, n=100, p=90),
-    "n = 100, p = 150": partial(wide, n=100, p=150),
-    "n = 300, p = 600": partial(wide, n=300, p=600),
-    "chequerboard": partial(_shared, g=lambda z: np.sign(z[:, 0] * z[:, 1])),
-    "a tree of four leaves": partial(_shared, g=_tree, p=8),
-    "stripes": partial(_shared, g=lambda z: np.floor(1.5 * z[:, 0]) % 2 * 2),
-    "a fast sine": partial(_shared, g=lambda z: np.sin(8 * z[:, 0])),
     "40 groups of 6, x varies": visits,
     "40 groups of 6, x constant": partial(visits, varying=False),
 }
@@ -157,11 +155,30 @@ HARD = {
     "maximum of five": partial(_shared, g=lambda z: 2 * z.max(axis=1)),
     "slight curves in 20 columns": partial(_shared, g=lambda z: 0.1 * (z**2).sum(axis=1), p=20),
     "product of sines": partial(_shared, g=lambda z: 2 * np.sin(2 * z[:, :2]).prod(axis=1)),
-    "a disc": partial(_shared, g=lambda z: 2.0 * (np.hypot(z[:, 0], z[:, 1]) < 1.2)),
-    "all of 500 columns, n = 100": partial(wide, n=100, p=500),
-    "all of 150 columns, faintly, n = 100": partial(wide, n=100, p=150, size=0.5),
-    "10 of 200 columns, n = 100": partial(wide, n=100, p=200, k=10),
+    "a fast sine": partial(_shared, g=lambda z: np.sin(8 * z[:, 0])),
 }
+
+SHARP = {
+    "chequerboard": partial(_shared, g=lambda z: np.sign(z[:, 0] * z[:, 1])),
+    "a tree of four leaves": partial(_shared, g=_tree, p=8),
+    "stripes": partial(_shared, g=lambda z: np.floor(1.5 * z[:, 0]) % 2 * 2),
+    "a disc": partial(_shared, g=lambda z: 2.0 * (np.hypot(z[:, 0], z[:, 1]) < 1.2)),
+    "a threshold on a ratio, n = 4,000": partial(_shared, g=_obese, n=4000),
+}
+WIDE = {
+    "all of 90 columns, n = 100": partial(wide, n=100, p=90),
+    "all of 150 columns, n = 100": partial(wide, n=100, p=150),
+    "all of 600 columns, n = 300": partial(wide, n=300, p=600),
+    "10 of 200 columns, n = 100": partial(wide, n=100, p=200, k=10),
+    "all of 150 columns, faintly, n = 100": partial(wide, n=100, p=150, size=0.5),
+    "all of 500 columns, n = 100": partial(wide, n=100, p=500),
+}
+
+
+def few_of_many(rng, p, effect=0.35, n=100):
+    """One column of many confounds, and x has an effect, which the guard for `WIDE` can hide."""
+    z, (u, v) = rng.normal(size=(n, p)), rng.normal(size=(2, n))
+    return {"x": z[:, 0] + u, "y": z[:, 0] + effect * u + v, "z": z}
 
 
 def pvalues(test, design, runs, **options):

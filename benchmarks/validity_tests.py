@@ -42,7 +42,10 @@ def others():
 
 
 def hard():
-    levels(nulls.HARD, 300, TESTS[:1])
+    levels(nulls.HARD | nulls.SHARP | nulls.WIDE, 300, TESTS[:1])
+    for p in (40, 150, 500):
+        found = nulls.pvalues(TESTS[0], partial(nulls.few_of_many, p=p), 300, **nulls.QUICK)
+        row(f"power with one confounder among {p} columns", np.mean(found <= 0.05))
 
 
 def peers():

@@ -17,9 +17,9 @@ class AutoConditional(ConditionalModel):
     """Learn the law of x given Z, choosing the family and the terms from the data.
 
     x's type sets the family. The mean starts linear, then gains squares, products, splines,
-    steps, a link, kernel surfaces and boosted trees, each only if the residuals call for it and
-    it lowers the held-out error. For a continuous x, the spread may depend on Z, and the noise
-    may be skewed or heavy-tailed. Z may hold text, categories, dates and gaps.
+    steps, a link, kernel surfaces, sharp edges and boosted trees, each only if the residuals call
+    for it and it lowers the held-out error. For a continuous x, the spread may depend on Z, and
+    the noise may be skewed or heavy-tailed. Z may hold text, categories, dates and gaps.
 
     Parameters
     ----------

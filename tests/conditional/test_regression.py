@@ -44,7 +44,7 @@ def test_diffuse_evidence_is_standard_on_noise():
 
 @pytest.mark.parametrize("statistic", ["gcm", "hsic"])
 def test_slight_effects_of_more_columns_than_rows_are_no_discovery(statistic):
-    design = nulls.OTHERS["n = 100, p = 150"]
+    design = nulls.WIDE["all of 150 columns, n = 100"]
     test = cpt.conditional_permutation_test
     pvalues = nulls.pvalues(test, design, 30, statistic=statistic, **nulls.QUICK)
     assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), 30, 0.06)
@@ -61,15 +61,17 @@ def test_a_real_effect_shows_through_slight_effects_of_many_columns():
 
 
 @pytest.mark.parametrize("n", [1000, 7000])
-def test_sharp_edges_are_found_where_they_are(n):
+@pytest.mark.parametrize(
+    "boundary", [lambda a, b: (a - 0.2) * (b + 0.3), lambda a, b: a**2 + 2 * b**2 - 2 - a * b]
+)
+def test_jumps_are_found_where_they_are(n, boundary):
     rng = np.random.default_rng(n)
     Z, new = rng.normal(size=(2, n, 4))
 
     def truth(z):
-        return np.sign((z[:, 0] - 0.2) * (z[:, 1] + 0.3)) + z[:, 3]
+        return np.sign(boundary(z[:, 0], z[:, 1])) + z[:, 3]
 
     model = cpt.AutoConditional(random_state=0).fit(Z, truth(Z) + 0.5 * rng.normal(size=n))
-    assert "boxes" in model.description_
     assert np.mean(np.abs(model.predict_distribution(new).mean - truth(new)) > 0.5) < 0.02
 
 

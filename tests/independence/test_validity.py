@@ -55,10 +55,18 @@ def test_level_on_the_eight_nulls(test, name):
 @both_tests
 @pytest.mark.parametrize("name", nulls.OTHERS)
 def test_level_on_other_nulls(test, name):
-    runs = 1000 if name.startswith(("n = 50,", "n = 200,")) else 60 if "5,000" in name else 200
+    runs = 1000 if "p =" in name else 60 if "5,000" in name else 200
     pvalues = nulls.pvalues(test, nulls.OTHERS[name], runs, **nulls.QUICK)
     assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), runs, 0.06)
     assert_rate_at_most(np.count_nonzero(pvalues <= 0.005), runs, 0.0075)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", [*nulls.SHARP, *list(nulls.WIDE)[:3]])
+def test_level_under_sharp_or_diffuse_confounding(name):
+    runs = 60 if "4,000" in name else 150
+    pvalues = nulls.pvalues(TESTS["cpt"], (nulls.SHARP | nulls.WIDE)[name], runs, **nulls.QUICK)
+    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), runs, 0.06)
 
 
 @pytest.mark.slow

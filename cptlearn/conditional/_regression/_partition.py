@@ -27,7 +27,7 @@ def grow_boxes(atoms: Atoms, inputs: tuple[int, ...], targets: np.ndarray) -> Bo
         partition = _Partition(values, targets, partition.splits, partition.boxes)
     for _ in range(2):
         partition.settle(range(len(partition.splits)))
-    return Boxes(inputs, partition.splits, partition.boxes)
+    return Boxes([(inputs[k], threshold) for k, threshold in partition.splits], partition.boxes)
 
 
 class _Partition:

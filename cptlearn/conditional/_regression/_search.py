@@ -8,12 +8,13 @@ import numpy as np
 from ._bins import FEW_COLUMNS, FineBins
 from ._boosting import boost
 from ._design import Design
+from ._edge import find_edge
 from ._model import Regression
 from ._partition import grow_boxes
 from ._projection import EXACT_FIT
 from ._pursuit import curved_direction, fitted_direction, refine
 from ._screening import Proposal, Screen
-from ._terms import Additive, Pairs, Spline, Surface, Term, Trees
+from ._terms import Additive, Pairs, Spline, Step, Surface, Term, Trees
 
 COMPLEXITIES = ("linear", "smooth", "trees")
 
@@ -44,6 +45,7 @@ def regress(
         search = _Search(regression, rng, validate, sparse)
         search.smooth()
         if complexity == "trees" and not sparse:
+            search.edges()
             search.boxes()
             search.trees()
         if not validate:
@@ -68,6 +70,7 @@ class _Search:
         self.after_linear = self.fit.residuals
         self.surfaced = False
         self.splines: list[Spline] = []  # The strong ones with several pieces.
+        self.jumps: list[int] = []  # The shapes of strong steps and splines along an index.
         self.strong: list[frozenset[int]] = []
 
     @property
@@ -184,6 +187,8 @@ class _Search:
             self.surfaced |= isinstance(term, Surface)
             if isinstance(term, Spline) and len(term.knots) > 4:
                 self.splines.append(term)
+            if isinstance(term, Spline | Step) and len(sources) > 1:
+                self.jumps.append(self.shapes[-1])
         return True
 
     def undersmooth(self) -> None:
@@ -219,8 +224,22 @@ class _Search:
         """Whether the fit needed a surface, or several terms that are not one for each column."""
         return self.surfaced or (self.n_strong >= 2 and max(map(len, self.strong)) > 1)
 
+    def edges(self) -> None:
+        """Try jumps across curved boundaries, which joint terms can only blur or straighten."""
+        k = self.fit.unexplained.argmin()
+        starts = {tuple(self._involved()): self.fit.targets[:, k] - self.fit.residuals[:, k]}
+        for atom in self.jumps[:2]:
+            starts[tuple(sorted(self.regression.sources([atom])))] = self.atoms[atom]
+        for inputs, start in (
+            starts.items() if self.n_strong > 1 or self.rough or self.jumps else ()
+        ):
+            if self.exact or not 2 <= len(inputs) <= 6:
+                continue
+            if term := find_edge(self.atoms, inputs, self.after_linear[:, k], start):
+                self._keep(term, term.columns(self.atoms), self.margin + len(term.weights) / 2)
+
     def boxes(self) -> None:
-        """Try sharp edges, which smooth terms follow only with several pieces."""
+        """Try jumps along the columns, which smooth terms follow only with several pieces."""
         if self.exact or not (self.n_strong >= 2 or self.rough or self.splines):
             return
         usable = np.flatnonzero(self.fit.design.usable).tolist()

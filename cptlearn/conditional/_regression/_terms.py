@@ -10,6 +10,7 @@ from math import prod
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.special import expit
 
 
 class Atoms:
@@ -139,16 +140,37 @@ def box_columns(above: list[np.ndarray], boxes: list[Box], n_rows: int) -> np.nd
 
 @dataclass
 class Boxes(Term):
-    """An indicator for each of several boxes. A split is a position in `inputs` and a threshold."""
+    """An indicator for each of several boxes. A split is an atom and a threshold."""
 
-    inputs: tuple[int, ...]
     splits: list[tuple[int, float]]
     boxes: list[Box]
     label = "boxes"
 
+    def __post_init__(self) -> None:
+        self.inputs = tuple(atom for atom, _ in self.splits)
+
     def columns(self, atoms: Atoms) -> np.ndarray:
-        above = [atoms[self.inputs[k]] > threshold for k, threshold in self.splits]
+        above = [atoms[atom] > threshold for atom, threshold in self.splits]
         return box_columns(above, self.boxes, len(atoms.matrix))
+
+
+def quadratic_columns(values: np.ndarray) -> np.ndarray:
+    """Give a constant, then the columns, then their products and squares."""
+    factors = np.vstack([np.ones(len(values)), values.T])
+    first, second = np.triu_indices(len(factors))
+    return (factors[first] * factors[second]).T
+
+
+@dataclass
+class Edge(Term):
+    """A steep rise across the surface on which a quadratic in a few atoms is zero."""
+
+    inputs: tuple[int, ...]
+    weights: np.ndarray
+    label = "edge"
+
+    def columns(self, atoms: Atoms) -> np.ndarray:
+        return expit(quadratic_columns(atoms.stack(self.inputs)) @ self.weights)[:, None]
 
 
 @dataclass
