@@ -13,6 +13,8 @@ from cptlearn.datasets import make_instrumental_var
 from cptlearn.iv import IVRegression, TimeSeriesIV, WeakInstrumentWarning
 from cptlearn.plotting import get_axes
 
+from . import published_iv_weights
+
 # The paper's estimators are told the lags.
 KNOWN = {"order": 1, "instrument_lag": 1, "seasonal": None, "trend": 0}
 ESTIMATORS = {
@@ -36,9 +38,12 @@ def _estimate(estimator, X, y, instruments):
 
 
 def table_errors(n, n_matrices):
-    """Per matrix, the mean squared error over ten series: of each estimator, then of naive IV."""
+    """Per matrix, the mean squared error over ten series.
+
+    The columns are each estimator, naive IV, and each estimator under the published weights.
+    """
     sizes = {"n_instruments": 3, "n_features": 2}
-    errors = np.zeros((n_matrices, len(ESTIMATORS) + 1))
+    errors = np.zeros((n_matrices, 2 * len(ESTIMATORS) + 1))
     for run, row in enumerate(errors):
         rng = np.random.default_rng(run)
         matrix = make_instrumental_var(1, **sizes, random_state=rng).transition
@@ -46,6 +51,7 @@ def table_errors(n, n_matrices):
             data = make_instrumental_var(n, **sizes, transition=matrix, random_state=rng)
             found = [_estimate(e, data.X, data.y, data.instruments) for e in ESTIMATORS.values()]
             found.append(_estimate(IVRegression(), data.X[1:-1], data.y[2:], data.instruments[:-2]))
+            found += published_iv_weights.estimates(data.X, data.y, data.instruments)
             row += ((found - data.coef) ** 2).sum(axis=1) / 10
     return errors
 
@@ -77,13 +83,13 @@ def _cell(errors):
 def reproduce(folder: Path, runs: float = 1.0) -> None:
     n_matrices = max(round(1000 * runs), 5)
     left, right = get_axes(columns=2)
-    print("| n | estimator | median squared error (95% interval) | published |\n|--:|---|--:|--:|")
+    print("| n | estimator | cptlearn | with the published weights | published |")
     errors = {n: table_errors(n, n_matrices) for n in PUBLISHED}
     for n, published in PUBLISHED.items():
-        for name, ours, theirs in zip(
-            [*ESTIMATORS, "naive IV"], errors[n].T, [*published, ""], strict=True
-        ):
-            print(f"| {n:,} | {name} | {_cell(ours)} | {theirs} |", flush=True)
+        cells = [_cell(column) for column in errors[n].T]
+        for j, name in enumerate(ESTIMATORS):
+            print(f"| {n:,} | {name} | {cells[j]} | {cells[5 + j]} | {published[j]} |")
+        print(f"| {n:,} | naive IV | {cells[4]} | | |", flush=True)
     for j, name in enumerate([*ESTIMATORS, "naive IV"]):
         left.loglog(list(errors), [np.median(e[:, j]) for e in errors.values()], label=name)
     for j in range(len(ESTIMATORS)):

@@ -48,11 +48,13 @@ def test_the_overidentification_test_holds_its_level():
 
 def test_published_errors_and_the_bias_of_naive_iv():
     errors = papers_iv.table_errors(1000, 80)
-    for ours, published in zip(errors.T, papers_iv.PUBLISHED[1000], strict=False):
-        low, high = papers_iv.median_bounds(ours, z=3.3)
+    for j, published in enumerate(papers_iv.PUBLISHED[1000]):
+        low, high = papers_iv.median_bounds(errors[:, 5 + j], z=3.3)
+        assert low <= published <= high
+        low, high = papers_iv.median_bounds(errors[:, j], z=3.3)
         # Where weights matter, ours give errors about a fifth below the published ones.
         assert low <= published <= 1.25 * high
-    assert np.median(errors[:, -1]) > 5 * np.median(errors[:, 0])
+    assert np.median(errors[:, 4]) > 5 * np.median(errors[:, 0])
 
 
 @pytest.mark.parametrize("gap", papers_iv.PUBLISHED_BY_GAP)
