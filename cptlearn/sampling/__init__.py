@@ -1,4 +1,4 @@
-"""Arrays in, indices out: the samplers and their compiled kernels."""
+"""The samplers, and every compiled kernel."""
 
 from ._binning import rank_bins
 from ._distinct import sample_distinct
