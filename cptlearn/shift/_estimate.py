@@ -9,6 +9,7 @@ from scipy.special import stdtr, stdtrit
 from .._parallel import serial_blas
 from .._tables import check_fraction
 from ._diagnostics import WeightDiagnostics
+from ._jumps import Rows
 from ._ratio_error import RatioError, sum_by
 
 # Satterthwaite's rule has 2, but for a variance that is independent of the estimate. One large term
@@ -33,6 +34,10 @@ class Estimate:
     sure of itself. So Student's interval is stretched, on one side each and never shrunk, by
     Johnson's (1978) correction for skewness and by `pull`, the likely effect of unseen rows. An
     estimate with no spread at all rules nothing out.
+
+    A sample may also lack the rare terms that would show its skewness. If terms the size of one of
+    `jumps` made up a distance d to the null, they would add d times that size to the variance. So
+    a null must also fail the score test with that variance, which for a proportion is Wilson's.
     """
 
     value: float
@@ -40,6 +45,7 @@ class Estimate:
     skewness: float = 0.0
     dof: float = np.inf
     pull: float = 0.0
+    jumps: tuple[float, ...] = ()
 
     def statistic(self, null: float) -> float:
         """Give the distance from `null` in standard errors."""
@@ -53,10 +59,12 @@ class Estimate:
             return min(1.0, 2 * min(self.pvalue(null, "greater"), self.pvalue(null, "less")))
         side = 1 if alternative == "greater" else -1
         skew, t = max(0.0, -side * self.skewness), side * self.statistic(null)
-        t -= skew / 6 + max(0.0, -side * self.pull) / self.stderr
+        t -= max(0.0, -side * self.pull) / self.stderr
+        score = t / np.sqrt(1 + max(t, 0) * self._jump(-side))
+        t -= skew / 6
         if t > 0:  # Invert t = z + skew * z^2 / 3.
             t = 2 * t / (1 + np.sqrt(1 + 4 * skew * t / 3))
-        return float(stdtr(self.dof, -t))
+        return float(stdtr(self.dof, -min(t, score)))
 
     def interval(self, confidence_level: float, alternative: str) -> ConfidenceInterval:
         """Give the values that `pvalue` does not reject."""
@@ -65,10 +73,16 @@ class Estimate:
         ends = []
         for side, open_ended in ((-1, "less"), (1, "greater")):
             reach = z + max(0.0, side * self.skewness) * (2 * max(z, 0) ** 2 + 1) / 6
+            half = max(z, 0) * self._jump(side) / 2
+            reach = max(reach, z * (half + np.hypot(1, half)))
             reach = reach * self.stderr + max(0.0, side * self.pull)
             bounded = self.stderr and alternative != open_ended
             ends.append(float(self.value + side * (reach if bounded else np.inf)))
         return ConfidenceInterval(*ends)
+
+    def _jump(self, side: int) -> float:
+        """Give the largest jump towards one side, in standard errors."""
+        return max([0.0, *(side * jump for jump in self.jumps)]) / (self.stderr or 1.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +95,7 @@ class Estimates:
     pull: np.ndarray  # Of shape (k,): how rows heavier than any seen would move the estimates.
     skewness_factor: float = 1.0
     max_dof: float = np.inf
+    rows: Rows | None = None
 
     def contrast(self, coefficients: np.ndarray, inflation: float = 1.0) -> Estimate:
         """Estimate a linear combination, with its variance multiplied by `inflation`."""
@@ -97,7 +112,8 @@ class Estimates:
         # The variance rests on few units when a few dominate; else this is Student's n - 1.
         dof = float(min(_DOF_PER_UNIT * variance**2 / (squares @ squares), n - 1, self.max_dof))
         skewness = self.skewness_factor * float(squares @ influence / variance**1.5)
-        return Estimate(value, float(stderr), skewness, dof, float(self.pull @ coefficients))
+        jumps = () if self.rows is None else self.rows.jumps(coefficients)
+        return Estimate(value, float(stderr), skewness, dof, float(self.pull @ coefficients), jumps)
 
 
 def estimate_means(
@@ -129,7 +145,8 @@ def estimate_means(
         if doubly_robust:
             means, centred, unseen = means + correction, residuals, unseen + extra
     pull = _pull(diagnostics, centred, extrapolate)
-    return Estimates(origin + means, influence, unseen, pull, max_dof=ratio_dof(error))
+    rows = Rows(shares, centred, groups) if extrapolate else None
+    return Estimates(origin + means, influence, unseen, pull, max_dof=ratio_dof(error), rows=rows)
 
 
 def ratio_dof(error: RatioError | None) -> float:

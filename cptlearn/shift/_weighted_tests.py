@@ -16,7 +16,9 @@ from .._tables import (
 )
 from ..results import ALTERNATIVES, Report, format_fields
 from ._diagnostics import MIN_EFFECTIVE_SIZE, WeightDiagnostics, require_usable
-from ._estimate import ConfidenceInterval, Estimate, Estimates, estimate_means
+from ._estimate import ConfidenceInterval, Estimate, estimate_means
+from ._jumps import product_jumps
+from ._ratio_error import RatioError
 from ._weights import unpack
 
 
@@ -178,10 +180,7 @@ def _test(
         raise ValueError("A weighted test needs at least 4 complete rows, in at least 4 groups.")
     shares, error = unpack(weights)
     diagnostics = require_usable(shares, error, min_effective_size, codes)
-    moments = kind.moments(values, shares)
-    quantity = kind(
-        estimate_means(diagnostics, error, moments, codes, extrapolate=moments.shape[1] == 1)
-    )
+    quantity = kind(values, diagnostics, error, codes)
     overall, at_null = quantity.at(quantity.value), quantity.at(null)
     statistic, pvalue = at_null.statistic(null), at_null.pvalue(null, alternative)
     return WeightedTestResult(
@@ -199,13 +198,15 @@ def _test(
 class _Mean:
     name = "mean"
 
-    def __init__(self, means: Estimates) -> None:
-        self.estimate = means.contrast(np.ones(1))
+    def __init__(
+        self,
+        values: np.ndarray,
+        diagnostics: WeightDiagnostics,
+        error: RatioError | None,
+        groups: np.ndarray | None,
+    ) -> None:
+        self.estimate = estimate_means(diagnostics, error, values, groups).contrast(np.ones(1))
         self.value, self.interval = self.estimate.value, self.estimate.interval
-
-    @staticmethod
-    def moments(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        return values
 
     def at(self, null: float) -> Estimate:
         return self.estimate
@@ -216,20 +217,27 @@ class _Correlation:
 
     name = "correlation"
 
-    def __init__(self, means: Estimates) -> None:
-        self.means = means
-        self.value = float(np.clip(means.values[0] / self._scale, -1, 1))
+    def __init__(
+        self,
+        values: np.ndarray,
+        diagnostics: WeightDiagnostics,
+        error: RatioError | None,
+        groups: np.ndarray | None,
+    ) -> None:
+        standard = self._standardise(values, diagnostics.shares)
+        x, y = standard.T
+        moments = np.array([x * y, (x * x + y * y) / 2]).T
+        self.means = estimate_means(diagnostics, error, moments, groups, extrapolate=False)
+        self.value = float(np.clip(self.means.values[0] / self._scale, -1, 1))
+        self._jumps = product_jumps(diagnostics.shares, standard, groups)
 
     @staticmethod
-    def moments(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    def _standardise(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
         centred = values - values[shares.argmax()]
         centred -= shares @ centred
         centred /= np.abs(centred).max(axis=0).clip(1e-300)
         spread = np.sqrt(shares @ centred**2)
-        if not spread.all():
-            return np.zeros_like(values)
-        x, y = (centred / spread).T
-        return np.array([x * y, (x * x + y * y) / 2]).T
+        return centred / spread if spread.all() else np.zeros_like(values)
 
     @property
     def _scale(self) -> float:
@@ -237,7 +245,10 @@ class _Correlation:
 
     def at(self, null: float) -> Estimate:
         """Give the estimate, with the error it would have if the correlation were `null`."""
-        return replace(self.means.contrast(np.array([1.0, -null]) / self._scale), value=self.value)
+        estimate = self.means.contrast(np.array([1.0, -null]) / self._scale)
+        # Rare x and y may never meet in a sample. Like any error, that counts less towards 1.
+        jumps = tuple(jump * (1 - null**2) / self._scale for jump in self._jumps)
+        return replace(estimate, value=self.value, jumps=jumps)
 
     def interval(self, confidence_level: float, alternative: str) -> ConfidenceInterval:
         from scipy.optimize import brentq

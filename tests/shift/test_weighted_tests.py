@@ -131,6 +131,24 @@ def test_level_with_known_weights():
     assert_rate_at_most(hits.max(), 1000, 0.05)
 
 
+@pytest.mark.parametrize("repeats", [1, 4])
+def test_rare_events_that_never_meet_are_no_evidence(repeats):
+    groups = np.arange(500).repeat(repeats)
+    x, y = groups < 25, groups >= 475
+    result = weighted_correlation_test(x, y, np.ones(len(x)), groups=groups)
+    assert result.pvalue == pytest.approx(stats.pearsonr(x[::repeats], y[::repeats])[1], rel=0.05)
+    assert weighted_correlation_test(x, x, np.ones(len(x)), groups=groups).pvalue < 1e-4
+
+
+def test_a_heavy_stratum_without_events_leaves_room_for_them():
+    rows = np.arange(1000)
+    events, weights = rows >= 980, np.where(rows < 20, 0.3 / 0.02, 0.7 / 0.98)
+    result = weighted_mean_test(events, weights, 0.044)
+    assert result.pvalue > 0.1
+    high = result.confidence_interval().high
+    assert weighted_mean_test(events, weights, high).pvalue == pytest.approx(0.05)
+
+
 class TestEstimatedWeights:
     @pytest.fixture
     def fitted(self):
