@@ -10,11 +10,12 @@ from scipy import sparse
 from .._tables import Encoder, read_table
 from ..plotting import get_axes
 from ..results import Report, format_fields
-from ._ratio_error import RatioError
+from ._ratio_error import RatioError, Reference
 from ._weights import unpack
 
 MIN_EFFECTIVE_SIZE = 20
 MAX_UNCOVERED = 0.1
+MAX_IMBALANCE = 0.1
 _GRID = 1 - np.sqrt(30 / (np.arange(30) + 0.5))
 
 
@@ -173,6 +174,8 @@ def require_usable(
             f"row, which is over {MAX_UNCOVERED:.0%} more than chance explains"
         )
     else:
+        if minimum and error is not None:
+            _require_balance(error.reference, size)
         return diagnostics
     columns = _most_shifted(shares, error, X)
     blame = f" Source and target differ most in the columns {columns}." if columns else ""
@@ -180,6 +183,18 @@ def require_usable(
         f"The weights are too degenerate for a test: {cause}.{blame} Choose a target that the "
         "source covers better, or collect source rows that resemble it."
     )
+
+
+def _require_balance(ref: Reference, size: str) -> None:
+    columns = [ref.names[j] for j, gap in enumerate(ref.imbalance) if gap > MAX_IMBALANCE]
+    if columns:
+        raise DegenerateWeightsError(
+            f"The weights do not reach the target: {size}, but the correlation of {ref.names[0]!r} "
+            f"with the columns {columns} is off by {max(ref.imbalance):.2f} more than chance "
+            f"explains, and the limit is {MAX_IMBALANCE}. The conditional model does not fit "
+            f"{ref.names[0]!r}, or some rows could never take the target's values. Transform that "
+            "column, cut it into classes, or pass another conditional."
+        )
 
 
 def _most_shifted(shares: np.ndarray, error: RatioError | None, X: Any) -> list:

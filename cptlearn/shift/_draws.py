@@ -72,6 +72,8 @@ def automatic_size(
     largest = max(effective_size * evenness**3, np.sqrt(effective_size))
     if error is not None:
         largest = min(largest, 2 * budget / error.reference.noise)
+        # What the weights leave unbalanced biases a resample's correlations by as much.
+        largest = min(largest, budget / max(*error.reference.imbalance, 1e-9) ** 2)
     sizes = np.arange(1, max(int(largest + 1e-6), 1) + 1)
     if sampling == "replacement":  # Repeated rows mislead tests of independence.
         divergence = sizes / effective_size

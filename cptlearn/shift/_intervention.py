@@ -10,10 +10,12 @@ from .._tables import Table, check_aligned, check_table, complete_rows, read_lab
 from ..conditional import CrossFit, Design
 from ..distributions import Distribution
 from ..independence import check_outcome_left_out
+from ._balance import imbalance
 from ._basis import Basis
 from ._diagnostics import DegenerateWeightsError
-from ._ratio import EstimatedRatio
-from ._target_laws import row_laws, tamest_target
+from ._hurdle import Hurdle, HurdleFit, find_atoms
+from ._ratio import EstimatedRatio, exponentiate
+from ._target_laws import is_on_points, row_laws, tamest_target
 
 # Redraws of the column that stand for the target: about this many rows in all, 2 to 16 per row.
 _TARGET_ROWS = 8000
@@ -32,7 +34,8 @@ class InterventionRatio(EstimatedRatio):
     given : list, optional
         The columns that it depends on in the source; by default all others. Leave out its effects.
     conditional : estimator, optional
-        Any conditional model; by default `AutoConditional`.
+        Any conditional model; by default `AutoConditional`, with a second one for point masses,
+        such as a dose of zero.
     target : law, dict or callable, optional
         A law such as ``Gaussian(0, 1)``, a frozen `scipy.stats` distribution, a dict from labels
         to probabilities, or a function from the `given` columns to a law for each row. The
@@ -87,7 +90,12 @@ class InterventionRatio(EstimatedRatio):
         table, seed = table.select(self._used), draw_seed(self.random_state)
         feature, given = _split(table)
         codes = None if groups is None else read_labels(groups, "groups")
-        self._conditional = CrossFit(self.conditional, given, feature, codes, seed)
+        atoms = find_atoms(feature)
+        self._conditional = (
+            HurdleFit(atoms, given, feature, codes, seed)
+            if self.conditional is None and len(atoms)
+            else CrossFit(self.conditional, given, feature, codes, seed)
+        )
         fitted = self._conditional.fitted_law(given, feature)
         if fitted.determined or not np.ptp(feature.values):
             raise DegenerateWeightsError(
@@ -99,18 +107,22 @@ class InterventionRatio(EstimatedRatio):
             self.target_ = tamest_target(fitted.law, feature, stream(seed, 0))
         target = row_laws(self.target_, given)
         draws = target.sample(int(np.clip(_TARGET_ROWS // len(table), 2, 16)), stream(seed, 1))
+        at_target = target.log_density(draws[0]) - fitted.law.log_density(draws[0])
         basis = Basis(table, stream(seed, 2))
+        logs, source = _log_ratio(target, fitted.law, feature), basis.encoder.transform(table)
+        redrawn = np.array([basis.encoder.transform(_redrawn(table, draw)) for draw in draws])
         self._remember(
             table.values.copy(),
-            _log_ratio(target, fitted.law, feature),
-            target.log_density(draws[0]) - fitted.law.log_density(draws[0]),
+            logs,
+            np.where(_unlike(fitted.law, target, draws[0]), np.inf, at_target),
             basis=basis,
-            source=basis.encoder.transform(table),
-            target=np.array([basis.encoder.transform(_redrawn(table, draw)) for draw in draws]),
+            source=source,
+            target=redrawn,
             paired=True,
             modelled=np.zeros(basis.n_terms, bool),
             names=table.names,
             groups=codes,
+            imbalance=imbalance(source, exponentiate(logs), redrawn, basis.encoder.source),
         )
         return self
 
@@ -134,7 +146,7 @@ class InterventionRatio(EstimatedRatio):
 
     def _log_ratio(self, table: Table, design: np.ndarray) -> np.ndarray:
         feature, given = _split(table)
-        law = self._conditional.law(given, feature)
+        law = self._conditional.fitted_law(given, feature).law
         return _log_ratio(row_laws(self.target_, given), law, feature)
 
 
@@ -152,7 +164,14 @@ def _log_ratio(target: Distribution, source: Distribution, feature: Table) -> np
             f"{impossible} of {len(labels)} rows have no conditional law: the model gives their "
             f"{feature.names[0]!r} no density. Drop them, or use a model that covers them."
         )
-    return above - below
+    return np.where(_unlike(source, target, labels), -np.inf, above - below)
+
+
+def _unlike(source: Distribution, target: Distribution, labels: np.ndarray) -> Any:
+    """Mark values where one law has a point mass and the other a density: no ratio links them."""
+    if not isinstance(source, Hurdle) or isinstance(target, Hurdle) or is_on_points(source.rest):
+        return False
+    return np.isin(labels, source.atoms) != is_on_points(target)
 
 
 def _redrawn(table: Table, labels: np.ndarray) -> Table:

@@ -35,6 +35,8 @@ class Reference:
     names: tuple
     groups: np.ndarray | None = None
     target_groups: np.ndarray | None = None
+    # For an intervention, each column's correlation with the feature that the weights get wrong.
+    imbalance: tuple[float, ...] = (0.0,)
 
     @property
     def noise(self) -> float:
@@ -112,9 +114,7 @@ class RatioError:
         return merged
 
     def balance(self, shares: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Tilt the shares towards the target's means, undoing the shrinkage of a learned ratio."""
-        if self.reference.paired:
-            return shares
+        """Tilt the shares to the target's means, undoing a learned ratio's shrinkage or misfit."""
         with serial_blas():
             tilted = shares * next(self.recalibrations(None, rng))[1]
         return tilted / tilted.sum()

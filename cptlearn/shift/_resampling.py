@@ -57,7 +57,7 @@ class WeightedResamplingTest(MetaEstimatorMixin, BaseEstimator):
     sampling : {"auto", "distinct", "proportional", "replacement", "rejection"}, default="auto"
         ``"distinct"`` is the law of `sample_distinct`. ``"proportional"`` is that law with odds
         set so that each row's chance is proportional to its weight, after tilting estimated
-        weights to match the target sample's means. ``"auto"`` is the second
+        weights to match the target's means. ``"auto"`` is the second
         when `resample_size` is ``"auto"``, and else the first.
     columns : list, optional
         The columns that `target_test` gets; by default all.

@@ -7,7 +7,8 @@ import numpy as np
 from scipy.special import logsumexp
 
 from .._tables import Table
-from ..distributions import Categorical, Distribution, NegativeBinomial
+from ..distributions import Categorical, Distribution
+from ._hurdle import Hurdle
 
 _CELLS, _MAX_ROWS = 48, 1000
 # Conditional means with less kurtosis than this have no Gaussian tails beyond the sample.
@@ -46,7 +47,7 @@ class _FromScipy(Distribution):
     """A frozen scipy.stats distribution, as the law of every row."""
 
     def __init__(self, law: Any, n_rows: int) -> None:
-        self.law, self.n_rows = law, n_rows
+        self.law, self.n_rows, self.is_discrete = law, n_rows, hasattr(law, "logpmf")
 
     def __len__(self) -> int:
         return self.n_rows
@@ -65,7 +66,13 @@ def row_laws(target: Any, given: Table) -> Distribution:
     if callable(target):
         target = target(given.to_native())
     if isinstance(target, Mapping):
-        target = Categorical([list(target.values())], list(target))
+        try:
+            target = Categorical([list(target.values())], list(target))
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                "target must map labels to probabilities that are non-negative and sum to 1, but "
+                f"is {target!r}."
+            ) from error
     if not isinstance(target, Distribution) or len(target) not in (1, len(given)):
         raise ValueError(
             "target must be one law, a frozen scipy.stats distribution, a dict of probabilities, "
@@ -85,6 +92,10 @@ def tamest_target(law: Distribution, feature: Table, rng: np.random.Generator) -
     if isinstance(law, Categorical):
         masses = _power_mean(law.natural_parameters(), 1.0)
         return Categorical([masses / masses.sum()], law.classes)
+    if isinstance(law, Hurdle):
+        parts: Any = tamest_target(law.parts, feature, rng)
+        others = feature.take(~np.isin(feature.values[:, 0], law.atoms))
+        return Hurdle(law.atoms, parts, tamest_target(law.rest, others, rng))
     values, order, variance = feature.labels(0).astype(float), *_feasible_moment(law)
     if len(law) > _MAX_ROWS:
         law = law.take(rng.choice(len(law), _MAX_ROWS, replace=False))
@@ -94,7 +105,7 @@ def tamest_target(law: Distribution, feature: Table, rng: np.random.Generator) -
         logs = repeated.log_density(np.tile(points, len(law)))
         return _power_mean(logs.reshape(len(law), -1), order)
 
-    if isinstance(law, NegativeBinomial) or getattr(law, "support", None) is not None:
+    if is_on_points(law):
         points = np.unique(values)
         nodes = np.unique(np.quantile(values, np.linspace(0, 1, 2 * _CELLS), method="nearest"))
         masses = np.interp(points, nodes, heights(nodes), left=0, right=0)
@@ -109,6 +120,11 @@ def tamest_target(law: Distribution, feature: Table, rng: np.random.Generator) -
     target = Histogram(edges, masses)
     shrinkage = min(1.0, np.sqrt(variance) / target.std[0])
     return Histogram(target.mean + (edges - target.mean) * shrinkage, masses)
+
+
+def is_on_points(law: Distribution) -> bool:
+    """Whether a law keeps to separate values, as counts do."""
+    return law.is_discrete or getattr(law, "support", None) is not None
 
 
 def _feasible_moment(law: Distribution) -> tuple[float, float]:

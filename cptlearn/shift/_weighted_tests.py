@@ -226,9 +226,13 @@ class _Correlation:
     ) -> None:
         standard = self._standardise(values, diagnostics.shares)
         x, y = standard.T
-        moments = np.array([x * y, (x * x + y * y) / 2]).T
+        moments = np.array([x * y, (x * x + y * y) / 2, x, y]).T
         self.means = estimate_means(diagnostics, error, moments, groups, extrapolate=False)
-        self.value = float(np.clip(self.means.values[0] / self._scale, -1, 1))
+        # An estimated ratio's correction moves the means off 0, and the moments are about them.
+        product, square, a, b = self.means.values
+        self._centring = np.array([[1, 0, -b, -a], [0, 1, -a, -b]])
+        self._scale = max(float(square - (a * a + b * b) / 2), 0.25)
+        self.value = float(np.clip((product - a * b) / self._scale, -1, 1))
         self._jumps = product_jumps(diagnostics.shares, standard, groups)
 
     @staticmethod
@@ -239,13 +243,9 @@ class _Correlation:
         spread = np.sqrt(shares @ centred**2)
         return centred / spread if spread.all() else np.zeros_like(values)
 
-    @property
-    def _scale(self) -> float:
-        return max(float(self.means.values[1]), 0.25)
-
     def at(self, null: float) -> Estimate:
         """Give the estimate, with the error it would have if the correlation were `null`."""
-        estimate = self.means.contrast(np.array([1.0, -null]) / self._scale)
+        estimate = self.means.contrast(np.array([1.0, -null]) @ self._centring / self._scale)
         # Rare x and y may never meet in a sample. Like any error, that counts less towards 1.
         jumps = tuple(jump * (1 - null**2) / self._scale for jump in self._jumps)
         return replace(estimate, value=self.value, jumps=jumps)

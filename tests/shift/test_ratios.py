@@ -255,6 +255,41 @@ def test_default_target_cuts_the_edge_for_every_type(kind):
     assert weighted_correlation_test(x, values, weights).pvalue > 1e-3
 
 
+def dosed(n):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=n)
+    dose = (rng.random(n) < expit(z)) * rng.gamma(2, size=n)
+    return pd.DataFrame({"dose": dose, "z": z}), z + dose + rng.normal(size=n)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_point_mass_is_modelled(whole):
+    table = dosed(4000)[0]
+    table["dose"] = np.ceil(100 * table.dose) if whole else table.dose
+    ratio = InterventionRatio("dose", random_state=0).fit(table[:2000])
+    for rows in (table[:2000], table[2000:]):
+        covariance = np.cov(rows.dose > 0, rows.z, aweights=ratio.weights(rows))[0, 1]
+        assert abs(covariance) < 0.25 * np.cov(rows.dose > 0, rows.z)[0, 1]
+
+
+@pytest.mark.parametrize(("target", "mean"), [({0: 1.0}, 0), (stats.uniform(1, 2), 2)])
+def test_a_target_may_keep_to_a_point_mass_or_leave_it(target, mean):
+    table, outcome = dosed(3000)
+    weights = InterventionRatio("dose", target=target, random_state=0).fit(table).weights(table)
+    assert not weights[np.asarray((table.dose == 0) == bool(mean))].any()
+    low, high = weighted_mean_test(outcome, weights).confidence_interval(0.999)
+    assert low < mean < high < low + 0.8
+
+
+def test_weights_that_leave_the_feature_confounded_are_refused():
+    z, noise = np.random.default_rng(0).uniform(-1, 1, size=(2, 3000))
+    table = pd.DataFrame({"dose": z**2 + 2 * noise, "z": z})
+    unrelated = FrozenEstimator(GaussianLinear().fit(table[["z"]], table.dose + z))
+    weights = InterventionRatio("dose", conditional=unrelated).fit(table).weights(table)
+    with pytest.raises(DegenerateWeightsError, match=r"'dose' with the columns \['z'\]"):
+        weighted_correlation_test(table.dose, z, weights)
+
+
 def test_policies_as_targets():
     rng = np.random.default_rng(0)
     x = rng.normal(size=4000)
@@ -282,6 +317,8 @@ def test_intervention_names_bad_input():
         InterventionRatio(1, [0, 1]).fit(table)
     with pytest.raises(ValueError, match="target must be"):
         intervene(table, target="normal")
+    with pytest.raises(ValueError, match="target must map labels to probabilities"):
+        intervene(table, target={0: 0.5, 1: 0.2})
     with pytest.raises(DegenerateWeightsError, match="function of"):
         weighted_mean_test(table[:, 0], intervene(chain(200, 2, noise=0)).source_weights_)
     table[:2, 1] = np.nan
