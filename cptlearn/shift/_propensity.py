@@ -61,8 +61,13 @@ class PropensityRatio(BaseEstimator):
             check_aligned(X=X, target=target)
         elif isinstance(target, Real) and not isinstance(target, int | np.integer):
             target = [target]
-        else:
+        elif np.isscalar(target):
             target = _column(table, target, "target")
+        else:
+            raise ValueError(
+                "target must be one probability, a column's name or position, or a function of the "
+                f"table, not a {type(target).__name__}. Put each row's probability in a column."
+            )
         return _probabilities(target, "target") / logged
 
 

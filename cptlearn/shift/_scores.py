@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from .._tables import complete_rows
+from .._tables import complete_rows, read_table
 
 
 @dataclass(frozen=True)
@@ -157,6 +157,8 @@ def read_outcome(y: Any) -> np.ndarray | None:
     labels = np.asarray(y)
     if labels.dtype.kind == "f":
         complete_rows({"y": labels})
+    elif labels.dtype == object and labels.ndim:
+        complete_rows({"y": read_table(labels, "y", check_text=False).values})
     return labels[:, 0] if labels.shape[1:] == (1,) else labels
 
 
