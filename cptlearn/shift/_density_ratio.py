@@ -128,9 +128,12 @@ class DensityRatio(EstimatedRatio):
         design = basis.encoder.transform(pooled)
         self._learner = self._make_learner(basis, seed)
         logs = self._cross_fit(pooled, design, is_target, np.r_[source_folds, target_folds], seed)
+        with serial_blas():
+            basis = basis.screened(design[:n], design[n:])
         modelled = np.zeros(basis.n_terms, bool)
         if isinstance(self._learner, Logistic):
-            modelled = np.mean([model[:-1] != 0 for model in self._models], axis=0) > 0.5
+            used = (own.labels[coefficients[:-1] != 0] for own, coefficients in self._models)
+            modelled = np.mean([np.isin(basis.labels, labels) for labels in used], axis=0) > 0.5
         self._remember(
             pooled.values[:n],
             logs[:n],

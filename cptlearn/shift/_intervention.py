@@ -111,6 +111,7 @@ class InterventionRatio(EstimatedRatio):
         basis = Basis(table, stream(seed, 2))
         logs, source = _log_ratio(target, fitted.law, feature), basis.encoder.transform(table)
         redrawn = np.array([basis.encoder.transform(_redrawn(table, draw)) for draw in draws])
+        basis = basis.screened(source, redrawn.reshape(-1, source.shape[1]))
         self._remember(
             table.values.copy(),
             logs,

@@ -22,11 +22,14 @@ class Logistic:
 
     basis: Basis
 
-    def fit(self, table: Table, design: np.ndarray, is_target: np.ndarray) -> np.ndarray:
-        return fit_logistic(self.basis, self.basis.expand(design), is_target)
+    def fit(self, table: Table, design: np.ndarray, is_target: np.ndarray) -> tuple:
+        # Screening within the fold keeps a row's own sample out of its weight.
+        basis = self.basis.screened(design[~is_target], design[is_target], clear_only=True)
+        return basis, fit_logistic(basis, basis.expand(design), is_target)
 
-    def predict(self, model: np.ndarray, table: Table, design: np.ndarray) -> np.ndarray:
-        return self.basis.combine(design, model[:-1]) + model[-1]
+    def predict(self, model: tuple, table: Table, design: np.ndarray) -> np.ndarray:
+        basis, coefficients = model
+        return basis.combine(design, coefficients[:-1]) + coefficients[-1]
 
 
 @dataclass

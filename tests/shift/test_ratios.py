@@ -96,6 +96,38 @@ def test_one_distribution_gives_weights_near_one(options):
     assert weights.min() > 0 and np.mean((weights - 1) ** 2) < 0.15**2
 
 
+@pytest.mark.parametrize("width", [17, 80])
+def test_a_shift_in_correlation_is_found_among_many_pairs(width):
+    X, target = np.random.default_rng(0).normal(size=(2, 1000, width))
+    assert weight_diagnostics(weigh(X, target)).effective_size > 950
+    target[:, -1] = 0.5 * target[:, 3] + np.sqrt(0.75) * target[:, -1]
+    weights, product = weigh(X, target), X[:, 3] * X[:, -1]
+    assert np.average(product, weights=weights) > 0.25
+    low, high = weighted_mean_test(product, weights).confidence_interval(0.999)
+    assert 0.2 < low < 0.5 < high
+
+
+def test_a_shift_spread_thinly_over_many_pairs_is_found():
+    rng = np.random.default_rng(0)
+    X, target = rng.normal(size=(2, 2000, 30))
+    target = np.sqrt(0.97) * target + np.sqrt(0.03) * rng.normal(size=(2000, 1))
+    result = weighted_mean_test(X.sum(axis=1) ** 2 / 30, weigh(X, target), 1 + 29 * 0.03)
+    assert result.pvalue > 1e-3 and result.stderr < 0.2
+
+
+def test_pairs_are_screened_without_the_rows_they_weigh(monkeypatch):
+    X, target = np.random.default_rng(0).normal(size=(2, 200, 17))
+    sizes = []
+
+    def record(source, target, pairs):
+        sizes.append(len(source))
+        return np.empty((0, 17), np.float32), pairs, 0
+
+    monkeypatch.setattr("cptlearn.shift._basis.rank_pairs", record)
+    weigh(X, target)
+    assert sizes == [160] * 5 + [200]  # The last is for the tests' regression, not the weights.
+
+
 def test_no_model_sees_the_row_it_weighs():
     class Remembering(LogisticRegression):
         def fit(self, X, y):
@@ -337,6 +369,9 @@ def test_propensity_ratio():
         np.testing.assert_allclose(
             PropensityRatio("p", target=target).fit(log).weights(log), expected
         )
+    for target in ({"a": 0.5, "b": 0.5}, log.new.to_numpy()):
+        with pytest.raises(ValueError, match="target must be one probability"):
+            PropensityRatio("p", target=target).fit(log).weights(log)
     for values, message in [([0, 1], "is 0 in 1"), ([50, 25], "probabilities"), ([None, 1], "NaN")]:
         with pytest.raises(ValueError, match=message):
             PropensityRatio("p").fit(log).weights(log.assign(p=values))
