@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.frozen import FrozenEstimator
 
-from .._tables import read_table, take_rows
+from .._tables import read_numbers, read_table, take_rows
 from ..conditional import seeded_clone
 
 
@@ -19,8 +19,9 @@ def apply_test(test: Any, X: Any, y: Any, rows: np.ndarray, seed: int) -> tuple[
     elif not callable(test):
         raise ValueError(f"target_test must be a function or a tester, not {test!r}.")
     elif _is_from_scipy(test):
-        table = read_table(data[0])
-        result = test(*map(table.labels, range(table.shape[1])), *data[1:])
+        names = "A table for a SciPy test", "y"
+        tables = [read_numbers(p, name, finite=False) for p, name in zip(data, names, strict=False)]
+        result = test(*np.hstack([table.values for table in tables]).T)
     else:
         result = test(*data)
     pvalue = np.asarray(getattr(result, "pvalue", result))
@@ -28,21 +29,25 @@ def apply_test(test: Any, X: Any, y: Any, rows: np.ndarray, seed: int) -> tuple[
         raise ValueError(
             f"The test must return one p-value, or a result with one as pvalue, not {result!r}."
         )
-    if np.isnan(pvalue.item()) and _has_constant_column(data):
+    if np.isnan(pvalue.item()) and _has_nothing_to_test(test, data):
         return 1.0, np.nan
     if not 0 <= pvalue.item() <= 1:
         raise ValueError(
             f"The test gave the p-value {pvalue.item()} on a resample of {len(rows)} rows, but "
-            "it must be from 0 to 1. If the table has gaps, drop or fill those rows."
+            "it must be from 0 to 1. If the table has gaps, drop or fill those rows. If a resample "
+            "can leave your function nothing to test, such as an empty group, return 1 there."
         )
     statistic = np.asarray(getattr(result, "statistic", np.nan))
     return pvalue.item(), statistic.item() if statistic.size == 1 else np.nan
 
 
-def _has_constant_column(data: list) -> bool:
-    """Whether a NaN from the test means that there is nothing to test, rather than a gap."""
+def _has_nothing_to_test(test: Any, data: list) -> bool:
+    """Whether the test surely read a constant column, which explains a NaN."""
     values = np.hstack([read_table(part).values for part in data])
-    return bool(np.isfinite(values).all() and not np.ptp(values, axis=0).all())
+    constant = np.ptp(values, axis=0) == 0
+    # SciPy's tests read every column; any other may have failed on a column that varies.
+    surely = constant.any() if _is_from_scipy(test) else constant.all()
+    return bool(surely and np.isfinite(values).all())
 
 
 def _is_from_scipy(test: Any) -> bool:

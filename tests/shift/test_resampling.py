@@ -194,6 +194,15 @@ def test_merging_steadies_the_answer():
         ({"ratio": np.ones(1000)}, "ratio must be a function"),
         ({"ratio": DensityRatio()}, "X_target"),
         ({"test": lambda rows: np.nan}, "p-value nan"),
+        ({"test": lambda rows: np.nan, "table": X * [1, 0]}, "p-value nan"),
+        (
+            {
+                "test": stats.pearsonr,
+                "table": pd.DataFrame({"age": X[:, 0], "site": ["a", "b"] * 500}),
+                "ratio": equal,
+            },
+            "column 'site' holds text",
+        ),
         ({"test": lambda rows: True}, "one p-value"),
         ({"test": lambda rows: stats.ttest_1samp(rows, 0)}, "one p-value"),
         ({"test": "ttest"}, "function or a tester"),
