@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from .._tables import check_aligned, take_rows
+from .._tables import check_aligned, check_choice, take_rows
 from ._diagnostics import MIN_EFFECTIVE_SIZE, require_usable
 from ._ratio import weigh
 from ._scores import default_scoring, find_score, read_outcome, row_terms
@@ -17,10 +17,16 @@ from ._weights import unpack
 _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 # A resample is this many times the rows, and at least this long, so that its rounding is slight.
 _OVERSAMPLING, _MIN_RESAMPLE = 8, 4000
+# Weights go with the ratio above this rank correlation, and this many of its standard errors.
+_RELATED, _CLEAR = 0.3, 4
 
 
 def shift_scorer(
-    scoring: Any, ratio: Any, *, min_effective_size: float = MIN_EFFECTIVE_SIZE
+    scoring: Any,
+    ratio: Any,
+    *,
+    fit_weights: str = "auto",
+    min_effective_size: float = MIN_EFFECTIVE_SIZE,
 ) -> "ShiftScorer":
     """Make a scorer that scores for the target population.
 
@@ -33,6 +39,10 @@ def shift_scorer(
         Any scikit-learn scorer. None is accuracy for classifiers and R^2 for regressors.
     ratio : callable or fitted estimator
         A function from the table to weights, or a ratio fitted on the whole source table.
+    fit_weights : {"auto", "multiply", "ignore"}, default="auto"
+        What to do with the ``sample_weight`` that a search passes on from ``fit``. ``"auto"``
+        counts the ratio once if the weights are the ratio, refuses others that rise with it,
+        since they may hold it already, and multiplies it by the rest, such as a survey's.
     min_effective_size : float, default=20
         Weights with a smaller effective sample size raise `DegenerateWeightsError`: here, for an
         estimated ratio, and otherwise in any fold that has under a fifth of it.
@@ -53,6 +63,7 @@ def shift_scorer(
     >>> GridSearchCV(Ridge(), {"alpha": [1, 1000]}, scoring=scorer).fit(X, X[:, 0]).best_params_
     {'alpha': 1}
     """
+    check_choice(fit_weights, "fit_weights", ("auto", "multiply", "ignore"))
     if scoring is not None:
         get_scorer(scoring)
     if not callable(getattr(ratio, "weights", ratio)):
@@ -66,7 +77,7 @@ def shift_scorer(
     if hasattr(ratio, "source_weights_"):
         require_usable(*unpack(ratio.source_weights_), min_effective_size)
         min_effective_size = 0
-    return ShiftScorer(scoring, ratio, min_effective_size / 5)
+    return ShiftScorer(scoring, ratio, fit_weights, min_effective_size / 5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +86,16 @@ class ShiftScorer:
 
     scoring: Any
     ratio: Any
+    fit_weights: str
     min_effective_size: float
 
     def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         shares, _ = unpack(weigh(self.ratio, X), "the ratio's output")
-        if sample_weight is not None:
+        if sample_weight is not None and self.fit_weights != "ignore":
             check_aligned(X=X, sample_weight=sample_weight)
-            shares, _ = unpack(shares * unpack(sample_weight, "sample_weight")[0])
+            own, _ = unpack(sample_weight, "sample_weight")
+            if self.fit_weights == "multiply" or not _is_the_ratio(own, shares):
+                shares, _ = unpack(shares * own)
         require_usable(shares, None, self.min_effective_size)
         scoring = default_scoring([estimator]) if self.scoring is None else self.scoring
         labels = read_outcome(y)
@@ -92,10 +106,32 @@ class ShiftScorer:
         return WeightedScore(get_scorer(scoring), estimator, X, y, len(shares))(shares)
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Ask for the user's own ``sample_weight``, which multiplies the ratio."""
+        """Ask for the user's own ``sample_weight``, so that it is never dropped silently."""
         request = MetadataRequest(owner="shift_scorer")
         request.score.add_request(param="sample_weight", alias=True)
         return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Answer a search with several scorers and no routing, which asks in no public way."""
+        return True
+
+
+def _is_the_ratio(own: np.ndarray, shares: np.ndarray) -> bool:
+    """Whether the user's weights are the ratio; refuse if they may merely contain it."""
+    from scipy.stats import spearmanr
+
+    if np.allclose(own, shares, rtol=1e-4, atol=1e-9 / len(shares)):
+        return True
+    if np.ptp(own) and np.ptp(shares):
+        correlation = spearmanr(own, shares).statistic
+        if correlation > max(_RELATED, _CLEAR / np.sqrt(len(shares))):
+            raise ValueError(
+                f"sample_weight rises with the ratio (rank correlation {correlation:.2f}), so "
+                "multiplying them may apply the shift twice. Pass shift_scorer "
+                'fit_weights="ignore" if the weights are only for training, or "multiply" if they '
+                "correct the source sample itself."
+            )
+    return False
 
 
 def get_scorer(scoring: Any) -> Any:

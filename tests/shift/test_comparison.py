@@ -22,6 +22,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
+    cross_validate,
 )
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -270,6 +271,7 @@ def test_training_with_the_weights(routing):
         ({"ratio": DATA.weights**10}, r"effective sample size is \d\.\d.*columns \[0"),
         ({"ratio": None, "X_target": DATA.X_target + np.array([0, 9, 0])}, r"effective.*\[1\]"),
         ({"y": np.r_[np.nan, DATA.y[1:]]}, "y has NaN"),
+        ({"y": pd.Series([None, None] + ["a", "b"] * 199)}, "y has NaN or inf in 2 of 400"),
         ({"y": np.ones(400), "scoring": "r2"}, "y is constant"),
         ({"scoring": "mse"}, "neg_mean_squared_error"),
         ({"scoring": "accuracy"}, "continuous"),
@@ -319,6 +321,30 @@ def test_the_users_own_weights_multiply_the_ratio(routing):
         search = GridSearchCV(model, grid, scoring=shift_scorer(MSE, ratio))
         search.fit(DATA.X, DATA.y, sample_weight=1 / DATA.weights)
     assert search.best_score_ == pytest.approx(-np.mean(DATA.y**2))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_training_with_the_ratio_does_not_apply_it_twice(routing):
+    model, scorer = DummyRegressor(strategy="constant", constant=0), shift_scorer(MSE, ratio)
+    expected = cross_val_score(model, DATA.X, DATA.y, scoring=scorer).mean()
+    weights = {"sample_weight": 3 * ratio(DATA.X)}
+    with config_context(enable_metadata_routing=routing):
+        if routing:
+            model.set_fit_request(sample_weight=True)
+        for scoring in (scorer, {"target": scorer}):
+            search = GridSearchCV(model, {}, scoring=scoring, refit="target")
+            assert search.fit(DATA.X, DATA.y, **weights).best_score_ == pytest.approx(expected)
+        scores = cross_validate(model, DATA.X, DATA.y, scoring=scorer, params=weights)
+    assert scores["test_score"].mean() == pytest.approx(expected)
+
+
+def test_weights_that_may_hold_the_ratio_need_a_choice():
+    data, tempered = (Ridge().fit(DATA.X, DATA.y), DATA.X, DATA.y), np.sqrt(ratio(DATA.X))
+    with pytest.raises(ValueError, match="apply the shift twice"):
+        shift_scorer(MSE, ratio)(*data, sample_weight=tempered)
+    for choice, power in [("ignore", 1), ("multiply", 1.5)]:
+        score = shift_scorer(MSE, ratio, fit_weights=choice)(*data, sample_weight=tempered)
+        assert score == pytest.approx(get_scorer(MSE)(*data, sample_weight=ratio(DATA.X) ** power))
 
 
 def test_shift_scorer_refuses_before_the_search():
