@@ -6,7 +6,11 @@ _MAX_ROWS = 20_000
 
 
 def imbalance(
-    source: np.ndarray, shares: np.ndarray, target: np.ndarray, columns: np.ndarray
+    source: np.ndarray,
+    shares: np.ndarray,
+    target: np.ndarray,
+    columns: np.ndarray,
+    groups: np.ndarray | None,
 ) -> tuple[float, ...]:
     """Give each column's gap, beyond chance, to its rank correlation with the target's feature.
 
@@ -28,6 +32,8 @@ def imbalance(
     # A sample that lacks the heaviest rows understates its own noise, hence the floor.
     noise = np.maximum((a.T * shares) ** 2 @ b**2, scale * (shares @ shares))
     noise += scale / len(source) / len(target)
+    if groups is not None:  # At worst, a group's rows are all alike.
+        noise *= np.sum(np.bincount(groups[::step], shares) ** 2) / (shares @ shares)
     chance = (np.sqrt(2 * np.log(gaps.size)) + 0.5) * np.sqrt(noise)
     excess = (gaps - chance) / np.sqrt(scale + 1e-12)
     worst = np.zeros(columns.max() + 1)

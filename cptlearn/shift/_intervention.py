@@ -123,7 +123,7 @@ class InterventionRatio(EstimatedRatio):
             modelled=np.zeros(basis.n_terms, bool),
             names=table.names,
             groups=codes,
-            imbalance=imbalance(source, exponentiate(logs), redrawn, basis.encoder.source),
+            imbalance=imbalance(source, exponentiate(logs), redrawn, basis.encoder.source, codes),
         )
         return self
 
