@@ -5,6 +5,7 @@ from scipy import stats
 from scipy.spatial import KDTree
 from scipy.special import expit, ndtr
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import KFold
 from sklearn.neighbors import KNeighborsRegressor
@@ -239,3 +240,56 @@ def airfoil_models():
         "neighbours": make_pipeline(StandardScaler(), KNeighborsRegressor()),
         "tree": DecisionTreeRegressor(max_depth=6, random_state=0),
     }
+
+
+class Flag(ClassifierMixin, BaseEstimator):
+    """Rank rows by one column, and flag those above 1. Fitting learns nothing."""
+
+    def __init__(self, column=0):
+        self.column = column
+
+    def fit(self, X=None, y=None):
+        self.classes_ = np.array([0, 1])
+        return self
+
+    def decision_function(self, X):
+        return X[:, self.column] - 1
+
+    def predict(self, X):
+        return (self.decision_function(X) > 0).astype(int)
+
+
+def average_precision(model, X, y, sample_weight=None):
+    """scikit-learn's score for untied predictions, without its input checks."""
+    order = np.argsort(-model.decision_function(X))
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight[order]
+    hits = weights * y[order]
+    return hits @ (hits.cumsum() / weights.cumsum()) / hits.sum()
+
+
+def balanced_accuracy(model, X, y, sample_weight=None):
+    weights = np.ones(len(y)) if sample_weight is None else sample_weight
+    return np.mean(np.bincount(y, weights * (model.predict(X) == y)) / np.bincount(y, weights))
+
+
+def rare_class_outcomes(scorer, frozen, runs, n=1000):
+    """Two rules tie on a class with 22 source rows in 1,000. For each run: both one-sided
+    rejections, and whether the interval covers the first rule's score."""
+
+    def sample(rng, n, centre):
+        X = rng.normal(centre, size=(n, 2))
+        return X, (rng.random(n) < expit(X.sum(axis=1) - 4.7)).astype(int)
+
+    truth = scorer(Flag(0), *sample(np.random.default_rng(0), 10**6, 0.5))
+    models = {j: FrozenEstimator(Flag(j).fit()) if frozen else Flag(j) for j in (0, 1)}
+    outcomes = []
+    for run in runs:
+        X, y = sample(np.random.default_rng([10, run]), n, 0)
+        result = compare_models(
+            models, X, y, ratio=np.exp(X.sum(axis=1) / 2), scoring=scorer, random_state=run
+        )
+        low, high = result.confidence_interval(0)
+        outcomes.append(
+            [result.pvalue(0, 1) <= 0.05, result.pvalue(1, 0) <= 0.05, low <= truth <= high]
+        )
+    return np.array(outcomes)

@@ -188,9 +188,11 @@ def _split(
     splits = [(positions[train], positions[test]) for train, test in pairs]
     if not splits:
         raise ValueError("cv gave no splits. If it is a generator, it has been used up.")
-    refitted = not all(isinstance(model, FrozenEstimator) for model in models)
+    if all(isinstance(model, FrozenEstimator) for model in models):
+        # Nothing is trained, and small folds would only bias scores that are not means.
+        return [(positions[:0], np.unique(np.concatenate([test for _, test in splits])))]
     units = positions if codes is None else codes
-    for train, test in splits if refitted else ():
+    for train, test in splits:
         tested = np.zeros(len(units), bool)
         tested[units[test]] = True
         if tested[units[train]].any():

@@ -6,16 +6,21 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import is_classifier
 
 from .._tables import check_memory
 from ._diagnostics import WeightDiagnostics
 from ._estimate import Estimates, estimate_means, ratio_dof
 from ._folds import FoldWork
+from ._pooling import MIN_PER_FOLD, rarest_class
 from ._ratio_error import RatioError, multipliers, sum_by
+from ._scores import read_outcome
 
 # The variance of a cross-validated difference is at most about this multiple of the usual
 # estimate, which ignores that each test row also trains the other folds' models.
 MAX_INFLATION = 2.0
+# A stray class of a row or two must not make every interval endless.
+_MIN_CLASS_DOF = 4
 
 
 class Evaluation(NamedTuple):
@@ -97,18 +102,15 @@ class CrossValidation:
         weights = np.zeros((n_resamples + 1, len(tested)))
         weights[:, tested] = self._factors(n_resamples, rng)
         weights[:, tested] *= self.diagnostics.shares / self.times_tested[tested]
-        by_fold = [weights[:, test] for _, test in self.splits]
-        tasks = [
-            (model, train, test, scorer, part)
-            for model in self.models
-            for (train, test), part in zip(self.splits, by_fold, strict=True)
-        ]
-        scores = np.reshape(
-            self.run(self.work.replicates, tasks), (len(self.models), len(by_fold), -1)
-        )
-        masses = np.array([part.sum(axis=1) for part in by_fold])
-        weighted = ((scores[:, :, 1:] * masses).sum(axis=1) / masses.sum(axis=0)).T
-        deviations = weighted[1:] - weighted[1:].mean(axis=0)
+        rarest, n_folds = self._rarest_class(), len(self.splits)
+        per_fold = rarest * self.times_tested[tested].mean() / n_folds
+        pool = n_folds > 1 and per_fold < MIN_PER_FOLD
+        scores = (self._pooled if pool else self._averaged)(scorer, weights)
+        weighted = scores[:, 1:].T
+        # A score may rest on the rarest class, and on m rows this bootstrap finds only
+        # (m - 1) / (m + 1) of the variance.
+        dof = max(rarest - 1, _MIN_CLASS_DOF)
+        deviations = (weighted[1:] - weighted[1:].mean(axis=0)) * np.sqrt(1 + 2 / dof)
         deviations[:, np.ptp(weighted, axis=0) <= 1e-12 * np.abs(weighted[0])] = 0
         units = sum_by(self.diagnostics.shares[:, None], self.groups)
         k = len(self.models)
@@ -123,11 +125,40 @@ class CrossValidation:
             pull=np.zeros(k),
             # The replicates are twice as skewed as the estimate is.
             skewness_factor=np.sqrt(n_resamples) / 2,
-            max_dof=min(max(2.0, 1 / (units**2).sum() - 1), ratio_dof(self.error)),
+            max_dof=min(max(2.0, 1 / (units**2).sum() - 1), ratio_dof(self.error), dof),
         )
         refitted = refitted & (len(self.splits) > 1)
         inflation = np.where(refitted[:, None] | refitted, MAX_INFLATION, 1.0)
-        return Evaluation(estimates, scores[:, :, 0].mean(axis=1), inflation)
+        return Evaluation(estimates, scores[:, 0], inflation)
+
+    def _rarest_class(self) -> float:
+        labels = read_outcome(self.work.y)
+        if labels is None or labels.ndim > 1 or not all(map(is_classifier, self.models)):
+            return np.inf
+        return rarest_class(labels[self.times_tested > 0], self.diagnostics.shares)
+
+    def _averaged(self, scorer: Any, weights: np.ndarray) -> np.ndarray:
+        """Give each model's unweighted score, then its mean over folds under each `weights`."""
+        by_fold = [weights[:, test] for _, test in self.splits]
+        tasks = [
+            (model, train, test, scorer, part)
+            for model in self.models
+            for (train, test), part in zip(self.splits, by_fold, strict=True)
+        ]
+        scores = np.reshape(
+            self.run(self.work.replicates, tasks), (len(self.models), len(by_fold), -1)
+        )
+        masses = np.array([np.r_[1, part.sum(axis=1)] for part in by_fold])
+        return (scores * masses).sum(axis=1) / masses.sum(axis=0)
+
+    def _pooled(self, scorer: Any, weights: np.ndarray) -> np.ndarray:
+        """Give the same for one score of all the out-of-fold predictions."""
+        tasks = [(model, *split, scorer) for model in self.models for split in self.splits]
+        answers = iter(self.run(self.work.answers, tasks))
+        rows = np.concatenate([test for _, test in self.splits])
+        shared = rows, scorer, weights[:, rows]
+        tasks = [(list(islice(answers, len(self.splits))), *shared) for _ in self.models]
+        return np.array(self.run(self.work.pooled_replicates, tasks, label="Scoring"))
 
     def _factors(self, n_resamples: int, rng: np.random.Generator) -> np.ndarray:
         """Give factors on the weights: first for the estimate, then for each replicate."""

@@ -9,6 +9,7 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from ._pooling import FoldAnswers, pooled_score
 from ._scorer import WeightedScore, select
 from ._scores import row_terms
 
@@ -30,10 +31,25 @@ class FoldWork:
         self, model: Any, train: np.ndarray, test: np.ndarray, scorer: Any, weights: np.ndarray
     ) -> np.ndarray:
         """Give the unweighted score, then the score under each row of `weights`."""
+        score = self._score(model, train, test, scorer)
+        return np.r_[score.unweighted, score.under_each(weights)]
+
+    def answers(self, model: Any, train: np.ndarray, test: np.ndarray, scorer: Any) -> FoldAnswers:
+        """Give the unweighted score, and the predictions behind it."""
+        score = self._score(model, train, test, scorer)
+        classes = np.asarray(getattr(score.model, "classes_", ()))
+        return FoldAnswers(score.unweighted, classes, score.responses, score.responses_suffice)
+
+    def pooled_replicates(
+        self, folds: list[FoldAnswers], rows: np.ndarray, scorer: Any, weights: np.ndarray
+    ) -> np.ndarray:
+        """Give the folds' mean unweighted score, then their pooled one under each `weights`."""
+        score = pooled_score(scorer, folds, select(self.X, rows), select(self.y, rows))
+        return np.r_[np.mean([fold.score for fold in folds]), score.under_each(weights)]
+
+    def _score(self, model: Any, train: np.ndarray, test: np.ndarray, scorer: Any) -> WeightedScore:
         data = select(self.X, test), select(self.y, test)
-        score = WeightedScore(scorer, self._fit(model, train), *data, len(test))
-        with config_context(skip_parameter_validation=True):
-            return np.array([score.unweighted, *(score(w) if w.any() else 0.0 for w in weights)])
+        return WeightedScore(scorer, self._fit(model, train), *data, len(test))
 
     def _fit(self, model: Any, train: np.ndarray) -> Any:
         if isinstance(model, FrozenEstimator):

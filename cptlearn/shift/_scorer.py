@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
@@ -149,6 +150,7 @@ class WeightedScore:
     def __init__(self, scorer: Any, model: Any, X: Any, y: Any, n_rows: int) -> None:
         self.scorer, self.model, self.X, self.y = scorer, model, X, y
         self.responses: dict[str, Any] = {}
+        self.responses_suffice = True
         self.unweighted = self._score(X, y, None)
         # A scorer may refuse weights, or take them and ignore them; only a trial can tell.
         trial = np.random.default_rng(0).uniform(0.1, 2, n_rows)
@@ -167,6 +169,11 @@ class WeightedScore:
         size = max(_OVERSAMPLING * len(weights), _MIN_RESAMPLE)
         rows = np.searchsorted(weights.cumsum(), (np.arange(size) + 0.5) / size * weights.sum())
         return self._score(select(self.X, rows), select(self.y, rows), rows)
+
+    def under_each(self, weights: np.ndarray) -> np.ndarray:
+        """Give the score under each row of `weights`."""
+        with config_context(skip_parameter_validation=True):
+            return np.array([self(w) if w.any() else 0.0 for w in weights])
 
     def _score(self, X: Any, y: Any, rows: np.ndarray | None, **weights: Any) -> float:
         score = float(self.scorer(_Remembering(self, X, rows), X, y, **weights))
@@ -189,16 +196,19 @@ class _Remembering:
         return type(self._owner.model)
 
     def __getitem__(self, key: Any) -> Any:
+        self._owner.responses_suffice = False
         return self._owner.model[key]
 
     def __getattr__(self, name: str) -> Any:
         owner = self._owner
         attribute = getattr(owner.model, name)
         if name not in _RESPONSES:
+            owner.responses_suffice &= name == "classes_" or name.startswith("_")
             return attribute
 
         def respond(X: Any, **options: Any) -> Any:
             if X is not self._X or options:
+                owner.responses_suffice = False
                 return attribute(X, **options)
             if name not in owner.responses:
                 owner.responses[name] = attribute(owner.X)

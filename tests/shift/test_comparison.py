@@ -12,7 +12,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import get_scorer, mean_squared_error
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    get_scorer,
+    mean_squared_error,
+)
 from sklearn.model_selection import (
     GridSearchCV,
     KFold,
@@ -111,6 +116,29 @@ def test_frozen_models_get_the_paired_weighted_test():
     expected = weighted_mean_test(b - a, DATA.weights, alternative="greater").pvalue
     for cv in (5, RepeatedKFold(n_splits=3, n_repeats=3, random_state=0)):
         assert compare(models, cv=cv).pvalue("a", "b") == pytest.approx(expected)
+
+
+def test_frozen_models_are_scored_on_all_rows_at_once():
+    model, scoring = frozen(LogisticRegression(), "classification"), "average_precision"
+    result = compare({"m": model}, CLASSES.X, CLASSES.y, scoring=scoring, n_resamples=20)
+    expected = get_scorer(scoring)(model, CLASSES.X, CLASSES.y, sample_weight=ratio(CLASSES.X))
+    assert result.scores["m"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_folds_are_pooled_for_a_rare_class(n_jobs):
+    X, y = CLASSES.X, CLASSES.y * (np.arange(400) % 6 == 0)
+    models = {"m": make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))}
+    options = {"cv": KFold(4), "n_resamples": 20, "n_jobs": n_jobs}
+    for scoring, metric, method in [
+        ("average_precision", average_precision_score, "decision_function"),
+        ("balanced_accuracy", balanced_accuracy_score, "predict"),
+    ]:
+        predictions = cross_val_predict(models["m"], X, y, cv=KFold(4), method=method)
+        score = compare(models, X, y, scoring=scoring, **options).scores["m"]
+        assert score == pytest.approx(metric(y, predictions, sample_weight=ratio(X)))
+    with pytest.raises(ValueError, match="must be scored together"):
+        compare(models, X, y, scoring=lambda model, X, y: model.score(X, y), **options)
 
 
 def test_pooled_losses_are_those_of_cross_val_predict():
