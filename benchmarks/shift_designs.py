@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from scipy.special import stdtr
+from scipy.special import expit, stdtr
 
 from cptlearn import (
     DegenerateWeightsError,
@@ -141,6 +141,58 @@ def mean_pvalues(shift, n_target, runs, n=1000):
         with suppress(DegenerateWeightsError):
             row[1] = weighted_mean_test(X[:, 0], weights, shift, alternative="less").pvalue
             row[0] = tester.test(X).pvalue
+    return pvalues
+
+
+def _rare_pair(rng, alternative):
+    x, y = rng.random((2, 500)) < 0.05
+    return weighted_correlation_test(x, y, np.ones(500), alternative=alternative)
+
+
+def _rare_stratum(rng, alternative):
+    inside = rng.random(1000) < 0.02
+    events = rng.random(1000) < np.where(inside, 0.1, 0.02)
+    weights = np.where(inside, 0.3 / 0.02, 0.7 / 0.98)
+    return weighted_mean_test(events, weights, 0.044, alternative=alternative)
+
+
+def _rare_events(rng, alternative):
+    weights = rng.lognormal(size=1000)
+    return weighted_mean_test(rng.random(1000) < 0.01, weights, 0.01, alternative=alternative)
+
+
+def _lognormal(sigma, rng, alternative):
+    x, noise = rng.standard_normal((2, 1000))
+    values, mean = np.exp(x / 2 + sigma * noise), np.exp(0.525 + sigma**2 / 2)
+    return weighted_mean_test(values, np.exp(0.8 * x), mean, alternative=alternative)
+
+
+def _dose(often_zero, rng, alternative):
+    z, u, v = rng.standard_normal((3, 1000))
+    dose = np.exp(z / 2 + u)
+    if often_zero:
+        dose = (rng.random(1000) < expit(z)) * rng.gamma(2, size=1000)
+    ratio = InterventionRatio(random_state=rng).fit(np.column_stack([dose, z]))
+    return weighted_correlation_test(dose, z + v, ratio.source_weights_, alternative=alternative)
+
+
+SKEWED = {
+    "correlation of two 5% events, equal weights": _rare_pair,
+    "events, with a 2% stratum weighted to 30%": _rare_stratum,
+    "1% events, lognormal weights": _rare_events,
+    "lognormal values that rise with the weights, sigma 1": partial(_lognormal, 1),
+    "lognormal values that rise with the weights, sigma 1.5": partial(_lognormal, 1.5),
+    "intervention on a dose that is half zeros": partial(_dose, True),
+    "intervention on a lognormal dose": partial(_dose, False),
+}
+
+
+def skewed_pvalues(name, alternative, runs):
+    """Test a true null on rare or skewed values with every row; NaN is a refusal."""
+    pvalues = np.full(len(runs), np.nan)
+    for i, run in enumerate(runs):
+        with suppress(DegenerateWeightsError):
+            pvalues[i] = SKEWED[name](np.random.default_rng([11, run]), alternative).pvalue
     return pvalues
 
 

@@ -13,7 +13,14 @@ import numpy as np
 
 from . import comparison_designs as comparison
 from . import ratio_designs
-from .shift_designs import DESIGNS, default_pvalues, mean_pvalues, print_table
+from .shift_designs import (
+    DESIGNS,
+    SKEWED,
+    default_pvalues,
+    mean_pvalues,
+    print_table,
+    skewed_pvalues,
+)
 
 
 def _runs(count, scale):
@@ -65,6 +72,16 @@ def worst_case(scale):
             ]
 
     print_table(["shift in sd", "ratio", "resampling", "all rows", "refused"], rows())
+
+
+def skewed(scale):
+    def rows():
+        for name in SKEWED:
+            sides = ("two-sided", "greater", "less")
+            pvalues = np.array([skewed_pvalues(name, side, _runs(1000, scale)) for side in sides])
+            yield [name, *(pvalues <= 0.05).mean(axis=1), np.isnan(pvalues[0]).mean()]
+
+    print_table(["design", "two-sided", "greater", "less", "refused"], rows())
 
 
 def ratios(scale):
@@ -143,6 +160,16 @@ def ties(scale):
     )
 
 
+def rare_class(scale):
+    def rows():
+        for scorer in (comparison.average_precision, comparison.balanced_accuracy):
+            for frozen in (True, False):
+                outcomes = comparison.rare_class_outcomes(scorer, frozen, _runs(1000, scale))
+                yield [scorer.__name__, "frozen" if frozen else "in folds", *outcomes.mean(axis=0)]
+
+    print_table(["score", "models", "a beats b", "b beats a", "score covered"], rows())
+
+
 def reversal(scale):
     rows = (
         [ratio, *comparison.reversal_outcomes(ratio, _runs(300, scale)).mean(axis=0)]
@@ -164,7 +191,8 @@ def airfoil(scale):
 
 
 if __name__ == "__main__":
-    tables = {f.__name__: f for f in (defaults, worst_case, ratios, ties, reversal, airfoil)}
+    makers = defaults, worst_case, skewed, ratios, ties, rare_class, reversal, airfoil
+    tables = {f.__name__: f for f in makers}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tables", nargs="*", default=list(tables))
     parser.add_argument("--runs", type=float, default=1.0)

@@ -27,6 +27,9 @@ class Pipeline(pipeline.Pipeline):
     True
     """
 
+    steps: list
+    transform_input: list[str] | None
+
     def fit(self, X: Any, y: Any = None, **params: Any) -> Self:
         """Fit the steps in turn, as `sklearn.pipeline.Pipeline.fit` does."""
         self._fit_with_tables("fit", X, y, params)
@@ -72,7 +75,7 @@ class Pipeline(pipeline.Pipeline):
 
     def _addressed(self, params: dict) -> dict:
         """Prefix a table's bare name with each step that takes it."""
-        addressed = {}
+        addressed: dict = {}
         for key, value in params.items():
             steps = self.steps if key in _TABLES else ()
             takers = [name for name, step in steps if has_fit_parameter(step, key)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks import comparison_designs, ratio_designs
-from benchmarks.shift_designs import DESIGNS, default_pvalues, mean_pvalues
+from benchmarks.shift_designs import DESIGNS, SKEWED, default_pvalues, mean_pvalues, skewed_pvalues
 from tests.checks import assert_rate_at_least, assert_rate_at_most
 
 pytestmark = pytest.mark.slow
@@ -32,6 +32,13 @@ def test_default_power_is_twice_the_authors(kind):
 def test_level_on_the_shifted_column(shift, n_target):
     for hits in (mean_pvalues(shift, n_target, range(500)) <= 0.05).sum(axis=0):
         assert_rate_at_most(hits, 500, 0.055)
+
+
+@pytest.mark.parametrize("name", SKEWED)
+def test_level_on_rare_and_skewed_values(name):
+    runs = 300 if "intervention" in name else 1000
+    hits = np.count_nonzero(skewed_pvalues(name, "two-sided", range(runs)) <= 0.05)
+    assert_rate_at_most(hits, runs, 0.055)
 
 
 @pytest.mark.parametrize("shift", ratio_designs.SHIFTS)
@@ -66,6 +73,16 @@ def test_tied_models(task, tie, ratio, runs):
     assert answered > 0.95 * runs
     assert_rate_at_most(hits[:2].max(), answered, 0.055)
     assert_rate_at_least(hits[2:4].min(), answered, 0.94)
+
+
+@pytest.mark.parametrize(
+    ("scorer", "frozen"),
+    [(comparison_designs.average_precision, False), (comparison_designs.balanced_accuracy, True)],
+)
+def test_tied_models_on_a_rare_class(scorer, frozen):
+    hits = comparison_designs.rare_class_outcomes(scorer, frozen, range(200)).sum(axis=0)
+    assert_rate_at_most(hits[:2].max(), 200, 0.055)
+    assert_rate_at_least(hits[2], 200, 0.94)
 
 
 @pytest.mark.parametrize("ratio", ["known", "tenth"])
