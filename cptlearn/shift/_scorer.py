@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn import config_context
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from .._tables import check_aligned, take_rows
+from .._tables import check_aligned, check_choice, take_rows
 from ._diagnostics import MIN_EFFECTIVE_SIZE, require_usable
 from ._ratio import weigh
 from ._scores import default_scoring, find_score, read_outcome, row_terms
@@ -17,10 +18,16 @@ from ._weights import unpack
 _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 # A resample is this many times the rows, and at least this long, so that its rounding is slight.
 _OVERSAMPLING, _MIN_RESAMPLE = 8, 4000
+# Weights go with the ratio above this rank correlation, and this many of its standard errors.
+_RELATED, _CLEAR = 0.3, 4
 
 
 def shift_scorer(
-    scoring: Any, ratio: Any, *, min_effective_size: float = MIN_EFFECTIVE_SIZE
+    scoring: Any,
+    ratio: Any,
+    *,
+    fit_weights: str = "auto",
+    min_effective_size: float = MIN_EFFECTIVE_SIZE,
 ) -> "ShiftScorer":
     """Make a scorer that scores for the target population.
 
@@ -33,6 +40,10 @@ def shift_scorer(
         Any scikit-learn scorer. None is accuracy for classifiers and R^2 for regressors.
     ratio : callable or fitted estimator
         A function from the table to weights, or a ratio fitted on the whole source table.
+    fit_weights : {"auto", "multiply", "ignore"}, default="auto"
+        What to do with the ``sample_weight`` that a search passes on from ``fit``. ``"auto"``
+        counts the ratio once if the weights are the ratio, refuses others that rise with it,
+        since they may hold it already, and multiplies it by the rest, such as a survey's.
     min_effective_size : float, default=20
         Weights with a smaller effective sample size raise `DegenerateWeightsError`: here, for an
         estimated ratio, and otherwise in any fold that has under a fifth of it.
@@ -53,6 +64,7 @@ def shift_scorer(
     >>> GridSearchCV(Ridge(), {"alpha": [1, 1000]}, scoring=scorer).fit(X, X[:, 0]).best_params_
     {'alpha': 1}
     """
+    check_choice(fit_weights, "fit_weights", ("auto", "multiply", "ignore"))
     if scoring is not None:
         get_scorer(scoring)
     if not callable(getattr(ratio, "weights", ratio)):
@@ -66,7 +78,7 @@ def shift_scorer(
     if hasattr(ratio, "source_weights_"):
         require_usable(*unpack(ratio.source_weights_), min_effective_size)
         min_effective_size = 0
-    return ShiftScorer(scoring, ratio, min_effective_size / 5)
+    return ShiftScorer(scoring, ratio, fit_weights, min_effective_size / 5)
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,13 +87,16 @@ class ShiftScorer:
 
     scoring: Any
     ratio: Any
+    fit_weights: str
     min_effective_size: float
 
     def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         shares, _ = unpack(weigh(self.ratio, X), "the ratio's output")
-        if sample_weight is not None:
+        if sample_weight is not None and self.fit_weights != "ignore":
             check_aligned(X=X, sample_weight=sample_weight)
-            shares, _ = unpack(shares * unpack(sample_weight, "sample_weight")[0])
+            own, _ = unpack(sample_weight, "sample_weight")
+            if self.fit_weights == "multiply" or not _is_the_ratio(own, shares):
+                shares, _ = unpack(shares * own)
         require_usable(shares, None, self.min_effective_size)
         scoring = default_scoring([estimator]) if self.scoring is None else self.scoring
         labels = read_outcome(y)
@@ -92,10 +107,32 @@ class ShiftScorer:
         return WeightedScore(get_scorer(scoring), estimator, X, y, len(shares))(shares)
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Ask for the user's own ``sample_weight``, which multiplies the ratio."""
+        """Ask for the user's own ``sample_weight``, so that it is never dropped silently."""
         request = MetadataRequest(owner="shift_scorer")
         request.score.add_request(param="sample_weight", alias=True)
         return request
+
+    def _accept_sample_weight(self) -> bool:
+        """Answer a search with several scorers and no routing, which asks in no public way."""
+        return True
+
+
+def _is_the_ratio(own: np.ndarray, shares: np.ndarray) -> bool:
+    """Whether the user's weights are the ratio; refuse if they may merely contain it."""
+    from scipy.stats import spearmanr
+
+    if np.allclose(own, shares, rtol=1e-4, atol=1e-9 / len(shares)):
+        return True
+    if np.ptp(own) and np.ptp(shares):
+        correlation = spearmanr(own, shares).statistic
+        if correlation > max(_RELATED, _CLEAR / np.sqrt(len(shares))):
+            raise ValueError(
+                f"sample_weight rises with the ratio (rank correlation {correlation:.2f}), so "
+                "multiplying them may apply the shift twice. Pass shift_scorer "
+                'fit_weights="ignore" if the weights are only for training, or "multiply" if they '
+                "correct the source sample itself."
+            )
+    return False
 
 
 def get_scorer(scoring: Any) -> Any:
@@ -113,6 +150,7 @@ class WeightedScore:
     def __init__(self, scorer: Any, model: Any, X: Any, y: Any, n_rows: int) -> None:
         self.scorer, self.model, self.X, self.y = scorer, model, X, y
         self.responses: dict[str, Any] = {}
+        self.responses_suffice = True
         self.unweighted = self._score(X, y, None)
         # A scorer may refuse weights, or take them and ignore them; only a trial can tell.
         trial = np.random.default_rng(0).uniform(0.1, 2, n_rows)
@@ -131,6 +169,11 @@ class WeightedScore:
         size = max(_OVERSAMPLING * len(weights), _MIN_RESAMPLE)
         rows = np.searchsorted(weights.cumsum(), (np.arange(size) + 0.5) / size * weights.sum())
         return self._score(select(self.X, rows), select(self.y, rows), rows)
+
+    def under_each(self, weights: np.ndarray) -> np.ndarray:
+        """Give the score under each row of `weights`."""
+        with config_context(skip_parameter_validation=True):
+            return np.array([self(w) if w.any() else 0.0 for w in weights])
 
     def _score(self, X: Any, y: Any, rows: np.ndarray | None, **weights: Any) -> float:
         score = float(self.scorer(_Remembering(self, X, rows), X, y, **weights))
@@ -153,16 +196,19 @@ class _Remembering:
         return type(self._owner.model)
 
     def __getitem__(self, key: Any) -> Any:
+        self._owner.responses_suffice = False
         return self._owner.model[key]
 
     def __getattr__(self, name: str) -> Any:
         owner = self._owner
         attribute = getattr(owner.model, name)
         if name not in _RESPONSES:
+            owner.responses_suffice &= name == "classes_" or name.startswith("_")
             return attribute
 
         def respond(X: Any, **options: Any) -> Any:
             if X is not self._X or options:
+                owner.responses_suffice = False
                 return attribute(X, **options)
             if name not in owner.responses:
                 owner.responses[name] = attribute(owner.X)

@@ -12,7 +12,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
-from sklearn.metrics import get_scorer, mean_squared_error
+from sklearn.metrics import (
+    average_precision_score,
+    balanced_accuracy_score,
+    get_scorer,
+    mean_squared_error,
+)
 from sklearn.model_selection import (
     GridSearchCV,
     KFold,
@@ -22,6 +27,7 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
     cross_val_predict,
     cross_val_score,
+    cross_validate,
 )
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -110,6 +116,29 @@ def test_frozen_models_get_the_paired_weighted_test():
     expected = weighted_mean_test(b - a, DATA.weights, alternative="greater").pvalue
     for cv in (5, RepeatedKFold(n_splits=3, n_repeats=3, random_state=0)):
         assert compare(models, cv=cv).pvalue("a", "b") == pytest.approx(expected)
+
+
+def test_frozen_models_are_scored_on_all_rows_at_once():
+    model, scoring = frozen(LogisticRegression(), "classification"), "average_precision"
+    result = compare({"m": model}, CLASSES.X, CLASSES.y, scoring=scoring, n_resamples=20)
+    expected = get_scorer(scoring)(model, CLASSES.X, CLASSES.y, sample_weight=ratio(CLASSES.X))
+    assert result.scores["m"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_folds_are_pooled_for_a_rare_class(n_jobs):
+    X, y = CLASSES.X, CLASSES.y * (np.arange(400) % 6 == 0)
+    models = {"m": make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))}
+    options = {"cv": KFold(4), "n_resamples": 20, "n_jobs": n_jobs}
+    for scoring, metric, method in [
+        ("average_precision", average_precision_score, "decision_function"),
+        ("balanced_accuracy", balanced_accuracy_score, "predict"),
+    ]:
+        predictions = cross_val_predict(models["m"], X, y, cv=KFold(4), method=method)
+        score = compare(models, X, y, scoring=scoring, **options).scores["m"]
+        assert score == pytest.approx(metric(y, predictions, sample_weight=ratio(X)))
+    with pytest.raises(ValueError, match="must be scored together"):
+        compare(models, X, y, scoring=lambda model, X, y: model.score(X, y), **options)
 
 
 def test_pooled_losses_are_those_of_cross_val_predict():
@@ -270,6 +299,7 @@ def test_training_with_the_weights(routing):
         ({"ratio": DATA.weights**10}, r"effective sample size is \d\.\d.*columns \[0"),
         ({"ratio": None, "X_target": DATA.X_target + np.array([0, 9, 0])}, r"effective.*\[1\]"),
         ({"y": np.r_[np.nan, DATA.y[1:]]}, "y has NaN"),
+        ({"y": pd.Series([None, None] + ["a", "b"] * 199)}, "y has NaN or inf in 2 of 400"),
         ({"y": np.ones(400), "scoring": "r2"}, "y is constant"),
         ({"scoring": "mse"}, "neg_mean_squared_error"),
         ({"scoring": "accuracy"}, "continuous"),
@@ -319,6 +349,30 @@ def test_the_users_own_weights_multiply_the_ratio(routing):
         search = GridSearchCV(model, grid, scoring=shift_scorer(MSE, ratio))
         search.fit(DATA.X, DATA.y, sample_weight=1 / DATA.weights)
     assert search.best_score_ == pytest.approx(-np.mean(DATA.y**2))
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_training_with_the_ratio_does_not_apply_it_twice(routing):
+    model, scorer = DummyRegressor(strategy="constant", constant=0), shift_scorer(MSE, ratio)
+    expected = cross_val_score(model, DATA.X, DATA.y, scoring=scorer).mean()
+    weights = {"sample_weight": 3 * ratio(DATA.X)}
+    with config_context(enable_metadata_routing=routing):
+        if routing:
+            model.set_fit_request(sample_weight=True)
+        for scoring in (scorer, {"target": scorer}):
+            search = GridSearchCV(model, {}, scoring=scoring, refit="target")
+            assert search.fit(DATA.X, DATA.y, **weights).best_score_ == pytest.approx(expected)
+        scores = cross_validate(model, DATA.X, DATA.y, scoring=scorer, params=weights)
+    assert scores["test_score"].mean() == pytest.approx(expected)
+
+
+def test_weights_that_may_hold_the_ratio_need_a_choice():
+    data, tempered = (Ridge().fit(DATA.X, DATA.y), DATA.X, DATA.y), np.sqrt(ratio(DATA.X))
+    with pytest.raises(ValueError, match="apply the shift twice"):
+        shift_scorer(MSE, ratio)(*data, sample_weight=tempered)
+    for choice, power in [("ignore", 1), ("multiply", 1.5)]:
+        score = shift_scorer(MSE, ratio, fit_weights=choice)(*data, sample_weight=tempered)
+        assert score == pytest.approx(get_scorer(MSE)(*data, sample_weight=ratio(DATA.X) ** power))
 
 
 def test_shift_scorer_refuses_before_the_search():

@@ -96,6 +96,38 @@ def test_one_distribution_gives_weights_near_one(options):
     assert weights.min() > 0 and np.mean((weights - 1) ** 2) < 0.15**2
 
 
+@pytest.mark.parametrize("width", [17, 80])
+def test_a_shift_in_correlation_is_found_among_many_pairs(width):
+    X, target = np.random.default_rng(0).normal(size=(2, 1000, width))
+    assert weight_diagnostics(weigh(X, target)).effective_size > 950
+    target[:, -1] = 0.5 * target[:, 3] + np.sqrt(0.75) * target[:, -1]
+    weights, product = weigh(X, target), X[:, 3] * X[:, -1]
+    assert np.average(product, weights=weights) > 0.25
+    low, high = weighted_mean_test(product, weights).confidence_interval(0.999)
+    assert 0.2 < low < 0.5 < high
+
+
+def test_a_shift_spread_thinly_over_many_pairs_is_found():
+    rng = np.random.default_rng(0)
+    X, target = rng.normal(size=(2, 2000, 30))
+    target = np.sqrt(0.97) * target + np.sqrt(0.03) * rng.normal(size=(2000, 1))
+    result = weighted_mean_test(X.sum(axis=1) ** 2 / 30, weigh(X, target), 1 + 29 * 0.03)
+    assert result.pvalue > 1e-3 and result.stderr < 0.2
+
+
+def test_pairs_are_screened_without_the_rows_they_weigh(monkeypatch):
+    X, target = np.random.default_rng(0).normal(size=(2, 200, 17))
+    sizes = []
+
+    def record(source, target, pairs):
+        sizes.append(len(source))
+        return np.empty((0, 17), np.float32), pairs, 0
+
+    monkeypatch.setattr("cptlearn.shift._basis.rank_pairs", record)
+    weigh(X, target)
+    assert sizes == [160] * 5 + [200]  # The last is for the tests' regression, not the weights.
+
+
 def test_no_model_sees_the_row_it_weighs():
     class Remembering(LogisticRegression):
         def fit(self, X, y):
@@ -255,6 +287,41 @@ def test_default_target_cuts_the_edge_for_every_type(kind):
     assert weighted_correlation_test(x, values, weights).pvalue > 1e-3
 
 
+def dosed(n):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=n)
+    dose = (rng.random(n) < expit(z)) * rng.gamma(2, size=n)
+    return pd.DataFrame({"dose": dose, "z": z}), z + dose + rng.normal(size=n)
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_point_mass_is_modelled(whole):
+    table = dosed(4000)[0]
+    table["dose"] = np.ceil(100 * table.dose) if whole else table.dose
+    ratio = InterventionRatio("dose", random_state=0).fit(table[:2000])
+    for rows in (table[:2000], table[2000:]):
+        covariance = np.cov(rows.dose > 0, rows.z, aweights=ratio.weights(rows))[0, 1]
+        assert abs(covariance) < 0.25 * np.cov(rows.dose > 0, rows.z)[0, 1]
+
+
+@pytest.mark.parametrize(("target", "mean"), [({0: 1.0}, 0), (stats.uniform(1, 2), 2)])
+def test_a_target_may_keep_to_a_point_mass_or_leave_it(target, mean):
+    table, outcome = dosed(3000)
+    weights = InterventionRatio("dose", target=target, random_state=0).fit(table).weights(table)
+    assert not weights[np.asarray((table.dose == 0) == bool(mean))].any()
+    low, high = weighted_mean_test(outcome, weights).confidence_interval(0.999)
+    assert low < mean < high < low + 0.8
+
+
+def test_weights_that_leave_the_feature_confounded_are_refused():
+    z, noise = np.random.default_rng(0).uniform(-1, 1, size=(2, 3000))
+    table = pd.DataFrame({"dose": z**2 + 2 * noise, "z": z})
+    unrelated = FrozenEstimator(GaussianLinear().fit(table[["z"]], table.dose + z))
+    weights = InterventionRatio("dose", conditional=unrelated).fit(table).weights(table)
+    with pytest.raises(DegenerateWeightsError, match=r"'dose' with the columns \['z'\]"):
+        weighted_correlation_test(table.dose, z, weights)
+
+
 def test_policies_as_targets():
     rng = np.random.default_rng(0)
     x = rng.normal(size=4000)
@@ -282,6 +349,8 @@ def test_intervention_names_bad_input():
         InterventionRatio(1, [0, 1]).fit(table)
     with pytest.raises(ValueError, match="target must be"):
         intervene(table, target="normal")
+    with pytest.raises(ValueError, match="target must map labels to probabilities"):
+        intervene(table, target={0: 0.5, 1: 0.2})
     with pytest.raises(DegenerateWeightsError, match="function of"):
         weighted_mean_test(table[:, 0], intervene(chain(200, 2, noise=0)).source_weights_)
     table[:2, 1] = np.nan
@@ -300,6 +369,9 @@ def test_propensity_ratio():
         np.testing.assert_allclose(
             PropensityRatio("p", target=target).fit(log).weights(log), expected
         )
+    for target in ({"a": 0.5, "b": 0.5}, log.new.to_numpy()):
+        with pytest.raises(ValueError, match="target must be one probability"):
+            PropensityRatio("p", target=target).fit(log).weights(log)
     for values, message in [([0, 1], "is 0 in 1"), ([50, 25], "probabilities"), ([None, 1], "NaN")]:
         with pytest.raises(ValueError, match=message):
             PropensityRatio("p").fit(log).weights(log.assign(p=values))
