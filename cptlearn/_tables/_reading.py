@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from ._checks import complete_rows
-from ._table import Table, as_array
+from ._table import Table, as_array, wrap
 
 Column = tuple[np.ndarray, np.ndarray | None]
 
@@ -125,7 +125,7 @@ def _read(data: Any, name: str, exact_integers: bool = False) -> Table:
         return data
     if sparse.issparse(data):
         raise TypeError(f"{name} is sparse, but dense data is required. Use {name}.toarray().")
-    frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+    frame = wrap(data)
     if isinstance(frame, nw.Series):
         label = name if frame.name in (None, "") else frame.name
         frame = frame.alias(label).to_frame()

@@ -9,18 +9,21 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 
+def wrap(data: Any) -> Any:
+    """Give a frame or a series as narwhals', and anything else as it is."""
+    if isinstance(data, np.ndarray):  # The usual case, which narwhals is slow to rule out.
+        return data
+    return nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
+
+
 def take_rows(data: Any, rows: np.ndarray) -> Any:
     """Select rows by position, keeping a frame or series in its own type."""
-    if type(data) is np.ndarray:  # The usual case, which narwhals is slow to rule out.
-        return data[rows]
-    if nw.dependencies.is_pandas_like_dataframe(data) or nw.dependencies.is_pandas_like_series(
-        data
-    ):
+    frame = wrap(data)
+    if not isinstance(frame, nw.DataFrame | nw.Series):
+        return as_array(data)[rows]
+    if frame.implementation.is_pandas_like():
         return data.iloc[rows]
-    frame = nw.from_native(data, eager_only=True, allow_series=True, pass_through=True)
-    if isinstance(frame, nw.DataFrame | nw.Series):
-        return frame[np.flatnonzero(rows) if rows.dtype == bool else rows].to_native()
-    return as_array(data)[rows]
+    return frame[np.flatnonzero(rows) if rows.dtype == bool else rows].to_native()
 
 
 def as_array(data: Any) -> np.ndarray:
