@@ -1,5 +1,6 @@
 """The normal law."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -53,8 +54,9 @@ class Gaussian(Distribution):
 
     def draw(self, rng: np.random.Generator, size: int) -> np.ndarray:
         """Draw copies, of shape (1, n, size)."""
-        copies = standard_normal(rng, (1, len(self), size)).astype(np.float64)
-        copies *= self.std[:, None]
+        # One number scales several times faster than one for each short row.
+        std = self.std[:1] if self.std.min() == self.std.max() else self.std[:, None]
+        copies = standard_normal(rng, (1, len(self), size)) * std
         copies += self.mean[:, None]
         return copies
 
@@ -66,7 +68,7 @@ class Gaussian(Distribution):
 
 def standard_normal(rng: np.random.Generator, shape: tuple[int, ...]) -> np.ndarray:
     """Draw float32 normals by the Box-Muller method, whose steps are all vector instructions."""
-    size = int(np.prod(shape))
+    size = math.prod(shape)
     half = (size + 1) // 2
     bits = rng.bit_generator.random_raw(half).view(np.int32).reshape(2, half)
     bits[0] |= 1  # Keeps the logarithm finite.

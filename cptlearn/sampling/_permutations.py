@@ -27,7 +27,8 @@ _NO_INDICES = np.zeros((1, 1), np.uint32)
 
 def block_size(n_rows: int) -> int:
     """Give the copies per block: whole vectors, and few enough to stay in the cache."""
-    return min(max(_BLOCK_VALUES // n_rows // 16 * 16, 16), 1024)
+    fewest = 32 if n_rows <= 20_000 else 16  # With fewer, the cost of each pair dominates.
+    return min(max(_BLOCK_VALUES // n_rows // 16 * 16, fewest), 1024)
 
 
 def block_sizes(n_rows: int, n_resamples: int) -> list[int]:

@@ -69,10 +69,9 @@ def fill_thresholds(thresholds: np.ndarray, counter: Any) -> None:
         bits = uint32(uint32(position ^ (position >> uint32(16))) * uint32(0x85EBCA6B))
         bits = uint32(bits ^ salt)
         bits = uint32(uint32(bits ^ (bits >> uint32(13))) * uint32(0xC2B2AE35))
-        thresholds[k] = float32(int32((bits >> uint32(8)) | uint32(1)))
-    # Short loops run faster than one long one, whose steps would wait for each other.
-    for k in range(uint64(len(thresholds))):
-        thresholds[k] /= float32(2**24) - thresholds[k]
+        u = float32(int32((bits >> uint32(8)) | uint32(1)))
+        thresholds[k] = u / (float32(2**24) - u)
+    # Two loops run faster than one long one, whose steps would wait for each other.
     for k in range(uint64(len(thresholds))):
         odds = _bits_of(thresholds[k])
         f = float32(int32(odds & int32(2**23 - 1))) * float32(2.0**-23)
