@@ -1,6 +1,7 @@
 """scikit-learn estimators that learn the law of X from Z."""
 
 from ._auto import AutoConditional
+from ._column import FEW_VALUES
 from ._crossfit import (
     CROSS_FITTED,
     ELSEWHERE,
@@ -23,6 +24,7 @@ __all__ = [
     "CROSS_FITTED",
     "ELSEWHERE",
     "EXACT_FIT",
+    "FEW_VALUES",
     "KNOWN",
     "AutoConditional",
     "CategoricalClassifier",

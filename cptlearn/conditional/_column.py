@@ -8,7 +8,7 @@ from ._determined import is_exact, is_noiseless, is_separable
 from ._families import Classes, Counts, Noise, Tilted, class_codes, class_targets
 from ._regression import Design, GeneralisedLinear, regress
 
-_FEW_VALUES = 12
+FEW_VALUES = 12
 # Past this many coefficients, Newton's method costs more than the link is worth.
 _MOST_COEFFICIENTS = 600
 
@@ -27,7 +27,7 @@ def kind_of(x: Table) -> str:
 
 def is_discrete(values: np.ndarray, n_rows: int) -> bool:
     """Whether distinct `values` are whole numbers or few levels, which copies must keep to."""
-    return len(values) <= min(_FEW_VALUES, n_rows / 3) or bool((values == values.round()).all())
+    return len(values) <= min(FEW_VALUES, n_rows / 3) or bool((values == values.round()).all())
 
 
 class ColumnFit:
@@ -60,7 +60,7 @@ class ColumnFit:
             # Least squares can leave [0, 1], so its probabilities need a wider margin.
             shares = np.bincount(codes) / len(x)
             self.family = Classes(classes, 1e-3 / len(x) if self._link else 0.04 * shares)
-        elif support is not None and len(support) <= _FEW_VALUES:
+        elif support is not None and len(support) <= FEW_VALUES:
             self.family = Tilted(values, self.mean)
         else:
             self.family = Noise(

@@ -5,13 +5,11 @@ from typing import Any, Self
 import numpy as np
 
 from .._tables import Table, read_table
-from ..conditional import CrossFit, FittedLaw
+from ..conditional import FEW_VALUES, CrossFit, FittedLaw
 from ..distributions import Categorical, Distribution
 
 # A point mass holds this many rows, this share of them, and this multiple of its neighbours'.
 _MIN_ROWS, _MIN_SHARE, _MIN_SPIKE = 10, 0.01, 8
-# A column with no more values than this gets a mass for each from the default model already.
-_FEW_VALUES = 12
 
 
 class Hurdle(Distribution):
@@ -68,7 +66,8 @@ def find_atoms(x: Table) -> np.ndarray:
     values, counts = np.unique(x.values, return_counts=True)
     neighbours = np.maximum(np.r_[0, counts[:-1]], np.r_[counts[1:], 0])
     spikes = counts >= np.maximum(_MIN_SPIKE * neighbours, max(_MIN_ROWS, _MIN_SHARE * len(x)))
-    numeric = x.categories[0] is None and np.count_nonzero(~spikes) > _FEW_VALUES
+    # With few values, the default model already gives each a mass.
+    numeric = x.categories[0] is None and np.count_nonzero(~spikes) > FEW_VALUES
     return values[spikes & numeric]
 
 

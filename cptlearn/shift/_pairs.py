@@ -17,6 +17,8 @@ def rank_pairs(
     count as further columns, each paired with itself. Gives the axes, the ordered pairs, and how
     many of those stand out from chance by Benjamini and Hochberg's rule.
     """
+    from scipy.stats import false_discovery_control
+
     source, target = _centred(source), _centred(target)
     # An axis is judged on other rows than it was found on, where chance cannot have chosen it.
     trial = _axes(source[::2], target[::2])
@@ -24,9 +26,8 @@ def rank_pairs(
     scores = np.r_[_scores(source, target)[pairs[0], pairs[1]], along]
     pairs = np.hstack([pairs, np.tile(source.shape[1] + np.arange(len(along)), (2, 1))])
     order = np.argsort(-scores, kind="stable")
-    levels = _FALSE_DISCOVERY_RATE * np.arange(1, len(order) + 1) / len(order)
-    passed = np.flatnonzero(2 * ndtr(-scores[order]) <= levels)
-    return _axes(source, target), pairs[:, order], int(passed.max(initial=-1)) + 1
+    clear = false_discovery_control(2 * ndtr(-scores.astype(float))) <= _FALSE_DISCOVERY_RATE
+    return _axes(source, target), pairs[:, order], int(clear.sum())
 
 
 def _centred(rows: np.ndarray) -> np.ndarray:

@@ -224,15 +224,20 @@ class _Search:
         """Whether the fit needed a surface, or several terms that are not one for each column."""
         return self.surfaced or (self.n_strong >= 2 and max(map(len, self.strong)) > 1)
 
+    @property
+    def pieced(self) -> bool:
+        """Whether the fit needed a surface or several terms, as a jump would."""
+        return self.surfaced or self.n_strong >= 2
+
     def edges(self) -> None:
         """Try jumps across curved boundaries, which joint terms can only blur or straighten."""
+        if not (self.pieced or self.jumps):
+            return
         k = self.fit.unexplained.argmin()
         starts = {tuple(self._involved()): self.fit.targets[:, k] - self.fit.residuals[:, k]}
         for atom in self.jumps[:2]:
             starts[tuple(sorted(self.regression.sources([atom])))] = self.atoms[atom]
-        for inputs, start in (
-            starts.items() if self.n_strong > 1 or self.rough or self.jumps else ()
-        ):
+        for inputs, start in starts.items():
             if self.exact or not 2 <= len(inputs) <= 6:
                 continue
             if term := find_edge(self.atoms, inputs, self.after_linear[:, k], start):
@@ -240,7 +245,7 @@ class _Search:
 
     def boxes(self) -> None:
         """Try jumps along the columns, which smooth terms follow only with several pieces."""
-        if self.exact or not (self.n_strong >= 2 or self.rough or self.splines):
+        if self.exact or not (self.pieced or self.splines):
             return
         usable = np.flatnonzero(self.fit.design.usable).tolist()
         inputs = tuple(usable if self.screen.few else self._involved()[: 2 * FEW_COLUMNS])
