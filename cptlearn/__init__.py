@@ -1,6 +1,7 @@
 """Does X still matter for Y once Z is accounted for?"""
 
 from . import datasets
+from .comparison import ModelComparison, compare_models, shift_scorer
 from .conditional import (
     AutoConditional,
     CategoricalClassifier,
@@ -44,6 +45,15 @@ from .iv import (
 )
 from .pipeline import Pipeline, make_pipeline
 from .plotting import FitDisplay, MixingDisplay, MovementDisplay, NullDistributionDisplay
+from .ratios import (
+    DegenerateWeightsError,
+    DensityRatio,
+    InterventionRatio,
+    PropensityRatio,
+    WeightDiagnostics,
+    Weights,
+    weight_diagnostics,
+)
 from .results import FitDiagnostics, IndependenceResult, MixingDiagnostics, MovementDiagnostics
 from .sampling import sample_distinct, sample_permutations
 from .selection import (
@@ -54,20 +64,10 @@ from .selection import (
     conditional_scores,
 )
 from .shift import (
-    DegenerateWeightsError,
-    DensityRatio,
-    InterventionRatio,
-    ModelComparison,
-    PropensityRatio,
     ResamplingResult,
-    WeightDiagnostics,
     WeightedResamplingTest,
     WeightedTestResult,
-    Weights,
-    compare_models,
     level_bound,
-    shift_scorer,
-    weight_diagnostics,
     weighted_correlation_test,
     weighted_mean_test,
 )

@@ -12,14 +12,17 @@ import cptlearn
 
 PACKAGE = Path(cptlearn.__file__).parent
 LAYERS = [
-    "_tables _random _parallel plotting",
+    "_tables _random _parallel _compile plotting",
     "results",
     "distributions",
     "sampling",
+    "learning",
     "conditional",
     "statistics",
     "independence",
-    "selection shift iv",
+    "ratios",
+    "selection",
+    "shift comparison iv",
     "pipeline datasets interop",
 ]
 RANK = {name: rank for rank, layer in enumerate(LAYERS) for name in layer.split()}
@@ -41,7 +44,6 @@ def imports(path):
 def test_imports_follow_the_layers(path):
     own = Path(path.parts[0]).stem
     for library, *rest in imports(path):
-        assert library != "numba" or own == "sampling"
         assert library not in ("pandas", "polars")
         if library == "cptlearn" and rest[0] != own:
             assert RANK[rest[0]] < RANK[own], f"{path} imports {rest[0]}"

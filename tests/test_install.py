@@ -31,8 +31,9 @@ def test_an_install_with_no_writable_cache_folder(tmp_path):
         Path(cptlearn.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__")
     )
     # A file where each cache folder should be stops even the root user.
-    blocked = package / "sampling" / "__pycache__"
-    blocked.touch()
+    for module in package.rglob("__init__.py"):
+        module.with_name("__pycache__").touch()
+    blocked = package / "__pycache__"
     places = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(blocked))
     assert run(f"{CALL}; print(cptlearn.__file__)", tmp_path, **places).startswith(str(package))
     assert not list(tmp_path.rglob("*.nbi"))

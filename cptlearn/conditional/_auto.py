@@ -7,10 +7,10 @@ import numpy as np
 from .._random import RandomState, stream
 from .._tables import Table, check_choice
 from ..distributions import Distribution
+from ..learning import COMPLEXITIES, Design
 from ._base import ConditionalModel
 from ._column import ColumnFit, kind_of
 from ._joint import JointFit
-from ._regression import COMPLEXITIES, Design
 
 
 class AutoConditional(ConditionalModel):

@@ -10,7 +10,7 @@ from .._parallel import serial_blas
 from .._random import draw_seed
 from .._tables import Table, check_aligned, check_table, complete_rows, read_labels, read_table
 from ..distributions import Distribution
-from ._regression import Design
+from ..learning import Design
 from ._rows import RowIndex, dependent_rows
 
 

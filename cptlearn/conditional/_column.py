@@ -4,9 +4,9 @@ import numpy as np
 
 from .._tables import Table
 from ..distributions import Distribution
+from ..learning import Design, GeneralisedLinear, regress
 from ._determined import is_exact, is_noiseless, is_separable
 from ._families import Classes, Counts, Noise, Tilted, class_codes, class_targets
-from ._regression import Design, GeneralisedLinear, regress
 
 FEW_VALUES = 12
 # Past this many coefficients, Newton's method costs more than the link is worth.

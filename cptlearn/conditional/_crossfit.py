@@ -10,10 +10,9 @@ from sklearn.pipeline import Pipeline
 from .._random import draw_seed
 from .._tables import Table, read_table
 from ..distributions import Distribution, concatenate
+from ..learning import Design, name_gaps, seeded_clone, split_folds
 from ._auto import AutoConditional
 from ._base import ConditionalModel
-from ._learner import name_gaps, seeded_clone, split_folds
-from ._regression import Design
 from ._rows import RowIndex, dependent_rows
 
 KNOWN, ELSEWHERE, CROSS_FITTED = "known", "fitted elsewhere", "cross-fitted"

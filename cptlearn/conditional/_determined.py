@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._regression import EXACT_FIT, GeneralisedLinear, Regression
+from ..learning import EXACT_FIT, GeneralisedLinear, Regression
 
 
 def is_exact(regression: Regression) -> bool:

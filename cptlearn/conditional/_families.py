@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from .._tables import Table
 from ..distributions import Categorical, Distribution, Gaussian, LocationScale, NegativeBinomial
-from ._regression import Design, GeneralisedLinear, regress
+from ..learning import Design, GeneralisedLinear, regress
 
 MOST_CLASSES = 200
 

@@ -4,10 +4,10 @@ import numpy as np
 
 from .._tables import Table
 from ..distributions import Joint
+from ..learning import Design, regress
 from ._column import ColumnFit, is_discrete, kind_of
 from ._determined import is_exact
 from ._families import MOST_CLASSES
-from ._regression import Design, regress
 
 
 class JointFit:

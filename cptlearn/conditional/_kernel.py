@@ -7,9 +7,9 @@ import numpy as np
 
 from .._tables import Table
 from ..distributions import Distribution, Gaussian
-from ..sampling import kernel_sums
+from ..learning import Design
 from ._base import ConditionalModel, numbers_of
-from ._regression import Design
+from ._kernel_sums import kernel_sums
 
 _CHUNK_PAIRS = 2**26  # Compiled code cannot be interrupted, so each call is kept short.
 _CANDIDATES = 2.0 ** np.arange(-6, 2.1, 0.5)

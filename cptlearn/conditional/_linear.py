@@ -7,10 +7,10 @@ import numpy as np
 from .._random import stream
 from .._tables import Encoder, Table, check_choice
 from ..distributions import Distribution
+from ..learning import Design, GeneralisedLinear, regress
 from ._base import ConditionalModel, numbers_of, single_column
 from ._determined import is_exact, is_separable
 from ._families import Classes, Counts, Noise, class_codes, class_targets
-from ._regression import Design, GeneralisedLinear, regress
 
 
 class GaussianLinear(ConditionalModel):

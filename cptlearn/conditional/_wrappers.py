@@ -7,10 +7,9 @@ import numpy as np
 from .._random import RandomState, stream
 from .._tables import Table, check_choice
 from ..distributions import Distribution
+from ..learning import Design, Learner, plain_labels, predict_held_out, split_folds
 from ._base import ConditionalModel, numbers_of, single_column
 from ._families import Classes, Noise, class_codes
-from ._learner import Learner, plain_labels, predict_held_out, split_folds
-from ._regression import Design
 
 
 class GaussianRegressor(ConditionalModel):

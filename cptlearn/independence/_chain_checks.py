@@ -8,12 +8,7 @@ from .._random import RandomState
 from .._tables import check_count
 from ..distributions import Distribution
 from ..results import MixingDiagnostics, MovementDiagnostics
-from ..sampling import (
-    StarSampler,
-    block_sizes,
-    check_sampler_options,
-    make_schedule,
-)
+from ..sampling import StarSampler, block_sizes, check_sampler_options, make_schedule
 from ._setting import Setting, set_up
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._tables import Table
-from ..conditional import EXACT_FIT, Design, regress
+from ..learning import EXACT_FIT, Design, regress
 
 # In a few rows, discrete columns agree by chance.
 _FEWEST_ROWS = 25

@@ -7,26 +7,19 @@ import numpy as np
 
 from .._parallel import serial_blas
 from .._random import stream
-from .._tables import (
-    Table,
-    check_choice,
-    check_count,
-    check_memory,
-    complete_rows,
-    read_labels,
-)
+from .._tables import Table, check_choice, check_count, check_memory, complete_rows, read_labels
 from ..conditional import (
     CROSS_FITTED,
     KNOWN,
     AutoConditional,
     CrossFit,
-    Design,
     FittedLaw,
     check_conditional,
     dependent_rows,
     law_from_own_rows,
 )
 from ..distributions import Distribution, Exchangeable
+from ..learning import Design
 from ..results import ALTERNATIVES, IndependenceResult
 from ..sampling import StarSampler, check_sampler_options, encode_possible, match_law
 from ..statistics import Outcome, Problem, Statistic, choose_statistic

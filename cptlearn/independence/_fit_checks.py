@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, kolmogorov, ndtri
+from scipy.special import chdtrc, ndtri
 
 from .._random import RandomState
-from ..conditional import Design
+from ..learning import Design
 from ..results import FitDiagnostics
 from ._setting import set_up
 
@@ -48,6 +48,8 @@ def diagnose_fit(
     >>> check.structure_pvalue < 1e-6, check.worst
     (True, 'mean against 0')
     """
+    from scipy.stats import kstest
+
     law, values, design, rng = set_up(
         x, z, conditional, random_state, groups, None, categorical_features
     )
@@ -56,14 +58,13 @@ def diagnose_fit(
     except NotImplementedError as error:
         raise ValueError(f"{error} Check one column of x at a time, with a full law.") from error
     pit = lower + rng.random(len(upper)) * (upper - lower)
-    n, ordered = len(pit), np.sort(pit)
-    distance = max((np.arange(1, n + 1) / n - ordered).max(), (ordered - np.arange(n) / n).max())
+    calibration = kstest(pit, "uniform", method="asymp")
     scores = ndtri(pit.clip(1e-6, 1 - 1e-6))
     structure, against = _structure(scores, design)
     return FitDiagnostics(
         pit=pit,
-        calibration_distance=float(distance),
-        calibration_pvalue=float(kolmogorov(distance * np.sqrt(n))),
+        calibration_distance=float(calibration.statistic),
+        calibration_pvalue=float(calibration.pvalue),
         mean_log_density=float(law.log_density(law.decode(values)).mean()),
         structure=structure,
         scores=scores,

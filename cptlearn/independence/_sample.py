@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from .._tables import Table
-from ..conditional import Design, FittedLaw, dependent_rows
+from ..conditional import FittedLaw, dependent_rows
+from ..learning import Design
 from ..statistics import Outcome
 from ._trimming import redundant_columns, unadjustable_rows
 

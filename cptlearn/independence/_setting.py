@@ -7,12 +7,10 @@ import numpy as np
 from .._parallel import serial_blas
 from .._random import RandomState, draw_seed, stream
 from .._tables import check_count, complete_rows, read_labels
-from ..conditional import Design, check_conditional, dependent_rows, law_from_own_rows
+from ..conditional import check_conditional, dependent_rows, law_from_own_rows
 from ..distributions import Distribution
-from ..sampling import (
-    encode_possible,
-    match_law,
-)
+from ..learning import Design
+from ..sampling import encode_possible, match_law
 from ._engine import model_seed
 from ._functions import read_inputs
 

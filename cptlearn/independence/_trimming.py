@@ -4,7 +4,7 @@ import numpy as np
 
 from .._random import stream
 from .._tables import Table
-from ..conditional import Design, regress
+from ..learning import Design, regress
 from ..statistics import Outcome
 
 # The shift, in standard errors, that gaps may leave in a statistic: a level of 5.3% at 5%.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._tables import Encoder, Table
-from ..conditional import Design
+from ..learning import Design
 
 
 @dataclass

@@ -1,5 +1,6 @@
-"""Result objects, and the one Monte Carlo p-value rule."""
+"""Result objects, the p-value rules, and the corrections for many tests."""
 
+from ._corrections import CORRECTIONS, adjust, rejects, threshold
 from ._diagnostics import FitDiagnostics, MixingDiagnostics, MovementDiagnostics
 from ._independence import IndependenceResult
 from ._pvalue import ALTERNATIVES, TIE_TOLERANCE, is_extreme, monte_carlo_pvalue
@@ -7,14 +8,18 @@ from ._report import Report, format_fields, format_table
 
 __all__ = [
     "ALTERNATIVES",
+    "CORRECTIONS",
     "TIE_TOLERANCE",
     "FitDiagnostics",
     "IndependenceResult",
     "MixingDiagnostics",
     "MovementDiagnostics",
     "Report",
+    "adjust",
     "format_fields",
     "format_table",
     "is_extreme",
     "monte_carlo_pvalue",
+    "rejects",
+    "threshold",
 ]

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from .._compile import kernel
 from .._random import RandomState, draw_seed, stream
 from .._tables import check_count, check_memory, read_weights
-from ._compile import kernel
 
 _LEAF = 16
 # Counts this unlikely are not stored: together they lie far below a random number's last bit.

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._compile import writable
 from .._parallel import run_tasks
 from .._random import RandomState, draw_seed, stream
 from .._tables import (
@@ -17,7 +18,6 @@ from .._tables import (
     read_table,
 )
 from ..distributions import Distribution, SwapFamily
-from ._compile import writable
 from ._pairing import default_sweeps, make_schedule
 from ._swap import swap_kernel
 

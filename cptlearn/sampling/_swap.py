@@ -12,8 +12,8 @@ import numpy as np
 from numba import float32, int32, types, uint32, uint64
 from numba.extending import intrinsic
 
+from .._compile import kernel
 from ..distributions import SwapFamily
-from ._compile import kernel
 
 _QUADRATIC, _LOOKUP, _TABULATED, _LINEAR = map(int, SwapFamily)
 _LOG2_E = float(1 / np.log(2))

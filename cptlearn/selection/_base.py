@@ -22,8 +22,7 @@ from .._tables import (
     read_table,
 )
 from ..independence import ConditionalPermutationTest, Tester
-from ..results import IndependenceResult
-from ._corrections import rejects
+from ..results import IndependenceResult, rejects
 from ._features import Feature, find_features, mutual_functions
 from ._sequential import EXCEEDANCES
 from ._study import Rows, Study

@@ -6,9 +6,8 @@ import numpy as np
 
 from .._parallel import run_tasks, serial_blas
 from .._random import RandomState
-from ..results import IndependenceResult
+from ..results import IndependenceResult, rejects
 from ._base import BaseSelector
-from ._corrections import rejects
 from ._sequential import run_fixed
 from ._study import Study
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csgraph
 
 from .._tables import Table
-from ..conditional import Design
+from ..learning import Design
 from ..results import IndependenceResult
 
 # A name, and the positions of the columns behind it.

@@ -8,8 +8,8 @@ import numpy as np
 from .._random import RandomState
 from .._tables import check_choice, check_count
 from ..independence import Tester
+from ..results import CORRECTIONS, adjust, threshold
 from ._base import BaseSelector
-from ._corrections import CORRECTIONS, adjust, threshold
 from ._sequential import run_fixed, run_until_decided
 from ._study import Study
 

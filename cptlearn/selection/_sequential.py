@@ -8,8 +8,7 @@ from joblib import effective_n_jobs
 
 from .._parallel import run_tasks, serial_blas
 from ..independence import Experiment
-from ..results import IndependenceResult
-from ._corrections import adjust, rejects, threshold
+from ..results import IndependenceResult, adjust, rejects, threshold
 from ._study import Study
 
 # A test ends at this many exceedances, which leaves a relative error near 30% in its p-value.

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from .._tables import Table, complete_rows
-from ..conditional import Design, dependent_rows, law_from_own_rows
+from ..conditional import dependent_rows, law_from_own_rows
 from ..independence import Experiment, Options, Sample, check_outcome_left_out, model_seed, prepare
+from ..learning import Design
 from ..statistics import Outcome
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.special import chdtrc, entr
 
+from ..ratios import RatioError
 from ..sampling import sample_distinct
-from ._ratio_error import RatioError
 
 SAMPLINGS = ("auto", "distinct", "proportional", "replacement", "rejection")
 # The squared bias, in standard errors, that "auto" allows a resample's mean of any function.

@@ -19,15 +19,20 @@ from .._tables import (
     check_table,
     take_rows,
 )
+from ..ratios import (
+    MIN_EFFECTIVE_SIZE,
+    DegenerateWeightsError,
+    InterventionRatio,
+    RatioError,
+    fit_ratio,
+    require_usable,
+    unpack,
+    weigh,
+)
 from . import _draws
-from ._diagnostics import MIN_EFFECTIVE_SIZE, DegenerateWeightsError, require_usable
-from ._intervention import InterventionRatio
 from ._level_bound import largest_size
-from ._ratio import fit_ratio, weigh
-from ._ratio_error import RatioError
 from ._resampling_result import ResamplingResult
 from ._target_test import apply_test
-from ._weights import unpack
 
 _RULES = ("auto", "sqrt", "heuristic", "bound")
 _SMALLEST = 4

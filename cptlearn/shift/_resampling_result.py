@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from ..plotting import get_axes
+from ..ratios import WeightDiagnostics
 from ..results import Report, format_fields
-from ._diagnostics import WeightDiagnostics
 
 
 @dataclass(frozen=True, repr=False, eq=False)

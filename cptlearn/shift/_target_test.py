@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.frozen import FrozenEstimator
 
 from .._tables import read_numbers, read_table, take_rows
-from ..conditional import seeded_clone
+from ..learning import seeded_clone
 
 
 def apply_test(test: Any, X: Any, y: Any, rows: np.ndarray, seed: int) -> tuple[float, float]:

@@ -14,12 +14,18 @@ from .._tables import (
     read_labels,
     take_rows,
 )
+from ..ratios import (
+    MIN_EFFECTIVE_SIZE,
+    ConfidenceInterval,
+    Estimate,
+    RatioError,
+    WeightDiagnostics,
+    estimate_means,
+    product_jumps,
+    require_usable,
+    unpack,
+)
 from ..results import ALTERNATIVES, Report, format_fields
-from ._diagnostics import MIN_EFFECTIVE_SIZE, WeightDiagnostics, require_usable
-from ._estimate import ConfidenceInterval, Estimate, estimate_means
-from ._jumps import product_jumps
-from ._ratio_error import RatioError
-from ._weights import unpack
 
 
 @dataclass(frozen=True, repr=False, eq=False)

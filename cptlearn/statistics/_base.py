@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from .._tables import Table
-from ..conditional import Design
 from ..distributions import Distribution
+from ..learning import Design
 from ._outcome import Outcome
 
 

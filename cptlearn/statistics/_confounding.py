@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..conditional import Diffuse, Projection
+from ..learning import Diffuse, Projection
 from ._base import Problem
 
 # With fewer columns for each row, the regression's own F test sees diffuse effects.

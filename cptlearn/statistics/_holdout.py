@@ -10,7 +10,8 @@ from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 
 from .._tables import Table, check_fraction, read_table
-from ..conditional import Learner, class_codes, plain_labels
+from ..conditional import class_codes
+from ..learning import Learner, plain_labels
 from ._base import Problem, Scorer, Statistic
 
 _PREDICTED_VALUES = 2**18

@@ -8,14 +8,12 @@ from sklearn.linear_model import LinearRegression
 
 from .._random import stream
 from .._tables import Table, check_choice
-from ..conditional import (
+from ..conditional import GaussianLinear, class_codes, class_targets
+from ..learning import (
     COMPLEXITIES,
     Design,
-    GaussianLinear,
     Projection,
     Regression,
-    class_codes,
-    class_targets,
     plain_labels,
     predict_held_out,
     regress,

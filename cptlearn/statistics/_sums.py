@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..conditional import EXACT_FIT, Projection
 from ..distributions import Distribution
-from ..sampling import centred_sums
+from ..learning import EXACT_FIT, Projection
+from ._row_sums import centred_sums
 
 # Maps encoded copies of some rows, and which rows they are, to (n_features, n_rows, size).
 FeatureMap = Callable[[np.ndarray, slice], np.ndarray]

@@ -13,8 +13,9 @@ from sklearn.preprocessing import PolynomialFeatures, scale
 
 import cptlearn as cpt
 from cptlearn._tables import read_table
-from cptlearn.conditional import CrossFit, Design, regress
+from cptlearn.conditional import CrossFit
 from cptlearn.datasets import make_confounded
+from cptlearn.learning import Design, regress
 from tests.checks import assert_scikit_learn_compatible
 
 MODELS = [

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import cptlearn as cpt
 from benchmarks import selection_designs
-from cptlearn.selection._corrections import adjust
+from cptlearn.results import adjust
 from tests.checks import assert_scikit_learn_compatible
 
 Selector = partial(cpt.ConditionalSelector, alpha=0.02, random_state=0)
@@ -79,7 +79,7 @@ def test_enough_copies_are_drawn_for_a_lone_signal(table):
 
 def test_a_reused_outcome_fit_equals_a_fresh_one():
     from cptlearn._tables import read_table
-    from cptlearn.conditional import Design
+    from cptlearn.learning import Design
     from cptlearn.statistics import Outcome
 
     X, y, _ = cpt.datasets.make_sparse_regression(500, 60, n_signals=4, effect=0.5, random_state=0)

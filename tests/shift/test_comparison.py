@@ -41,8 +41,8 @@ from cptlearn import (
     shift_scorer,
     weighted_mean_test,
 )
+from cptlearn.comparison._metrics import SCORES
 from cptlearn.datasets import make_covariate_shift
-from cptlearn.shift._scores import SCORES
 
 MSE = "neg_mean_squared_error"
 DATA = make_covariate_shift(400, random_state=0)

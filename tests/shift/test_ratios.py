@@ -28,7 +28,7 @@ from cptlearn import (
     weighted_correlation_test,
     weighted_mean_test,
 )
-from cptlearn.shift._logistic import _newton
+from cptlearn.ratios._logistic import _newton
 from tests.checks import assert_scikit_learn_compatible
 
 METHODS = ["classifier", "kernel"]
@@ -123,7 +123,7 @@ def test_pairs_are_screened_without_the_rows_they_weigh(monkeypatch):
         sizes.append(len(source))
         return np.empty((0, 17), np.float32), pairs, 0
 
-    monkeypatch.setattr("cptlearn.shift._basis.rank_pairs", record)
+    monkeypatch.setattr("cptlearn.ratios._basis.rank_pairs", record)
     weigh(X, target)
     assert sizes == [160] * 5 + [200]  # The last is for the tests' regression, not the weights.
 

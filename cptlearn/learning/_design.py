@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from ..._tables import Encoder, Table
+from .._tables import Encoder, Table
 from ._spectrum import Spectrum
 
 # A factor with more levels is removed by subtracting level means, not by one-hot columns.

@@ -3,7 +3,7 @@
 import numpy as np
 from numba import uint64
 
-from ._compile import kernel, writable
+from .._compile import kernel, writable
 
 
 @kernel

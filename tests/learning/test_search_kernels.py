@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from cptlearn.sampling import forward_selection, rank_bins
+from cptlearn.learning._binning import rank_bins
+from cptlearn.learning._stepwise import forward_selection
 
 
 @pytest.mark.parametrize("n_bins", [4, 64, 256])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ._compile import kernel, writable
+from .._compile import kernel, writable
 
 
 @kernel

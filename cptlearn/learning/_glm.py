@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, log_softmax, softmax
 
-from ..._random import assign_folds
+from .._random import assign_folds
 
 # Each Newton step inverts a matrix of this size.
 _MOST_COEFFICIENTS = 2500

@@ -13,16 +13,13 @@ from sklearn.utils import get_tags, indexable
 from .._parallel import run_tasks
 from .._random import RandomState, draw_seed, stream
 from .._tables import check_aligned, check_count, check_fraction, read_labels
-from ..conditional import seeded_clone
-from ._comparison import ModelComparison
-from ._density_ratio import DensityRatio
-from ._diagnostics import MIN_EFFECTIVE_SIZE, require_usable
+from ..learning import seeded_clone
+from ..ratios import MIN_EFFECTIVE_SIZE, DensityRatio, fit_ratio, require_usable, unpack, weigh
 from ._evaluation import CrossValidation
 from ._folds import FoldWork, weight_parameter
-from ._ratio import fit_ratio, weigh
+from ._metrics import default_scoring, find_score, read_outcome
+from ._result import ModelComparison
 from ._scorer import get_scorer
-from ._scores import default_scoring, find_score, read_outcome
-from ._weights import unpack
 
 
 def compare_models(

@@ -5,7 +5,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from ...sampling import rank_bins
+from ._binning import rank_bins
 from ._bins import FEW_COLUMNS, Bins, cosines, count_bins, wave_evidence, wave_power
 from ._design import Design
 from ._projection import EXACT_FIT, Projection, log_evidence

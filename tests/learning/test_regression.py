@@ -8,9 +8,9 @@ from sklearn.preprocessing import scale
 import cptlearn as cpt
 from benchmarks import nulls
 from cptlearn._tables import read_table
-from cptlearn.conditional import Design, Diffuse, regress
-from cptlearn.conditional._regression._bins import FineBins
-from cptlearn.conditional._regression._terms import Spline
+from cptlearn.learning import Design, Diffuse, regress
+from cptlearn.learning._bins import FineBins
+from cptlearn.learning._terms import Spline
 from tests.checks import assert_rate_at_least, assert_rate_at_most
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..._random import assign_folds
+from .._random import assign_folds
 from ._design import Design, indicator_matrix
 
 # Past this leverage, the other rows say next to nothing about a row.

@@ -9,9 +9,9 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from ._metrics import row_terms
 from ._pooling import FoldAnswers, pooled_score
 from ._scorer import WeightedScore, select
-from ._scores import row_terms
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import numpy as np
 
 from .._random import RandomState, draw_seed, stream
 from .._tables import Table, check_aligned, check_table, complete_rows, read_labels, read_table
-from ..conditional import CrossFit, Design
+from ..conditional import CrossFit
 from ..distributions import Distribution
 from ..independence import check_outcome_left_out
+from ..learning import Design
 from ._balance import imbalance
 from ._basis import Basis
 from ._diagnostics import DegenerateWeightsError

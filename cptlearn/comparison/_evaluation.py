@@ -9,12 +9,18 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from .._tables import check_memory
-from ._diagnostics import WeightDiagnostics
-from ._estimate import Estimates, estimate_means, ratio_dof
+from ..ratios import (
+    Estimates,
+    RatioError,
+    WeightDiagnostics,
+    estimate_means,
+    multipliers,
+    ratio_dof,
+    sum_by,
+)
 from ._folds import FoldWork
+from ._metrics import read_outcome
 from ._pooling import MIN_PER_FOLD, rarest_class
-from ._ratio_error import RatioError, multipliers, sum_by
-from ._scores import read_outcome
 
 # The variance of a cross-validated difference is at most about this multiple of the usual
 # estimate, which ignores that each test row also trains the other folds' models.

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._compile import kernel, writable
+from .._compile import kernel, writable
 
 
 @kernel

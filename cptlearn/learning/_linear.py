@@ -5,9 +5,9 @@ import math
 import numpy as np
 from scipy.special import fdtrc
 
-from ...sampling import forward_selection
 from ._design import Design
 from ._projection import EXACT_FIT, Projection, standardise
+from ._stepwise import forward_selection
 from ._terms import Components
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from ..._random import assign_folds
+from .._random import assign_folds
 from ._projection import Projection
 from ._terms import Atoms, Trees
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._tables import Table
+from .._tables import Table
 from ._design import Design
 from ._linear import choose_linear
 from ._projection import Projection, Trial, standardise

@@ -5,7 +5,7 @@ import math
 import numpy as np
 from numba import uint64
 
-from ._compile import kernel, writable
+from .._compile import kernel, writable
 
 _LANES = 256  # Queries at a time: the loops over them vectorise, and stay in the cache.
 # Calls to exp do not vectorise, so exp(-t) is a power of 2 times a series, right to 1e-12.

@@ -9,7 +9,8 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._tables import Table, check_aligned
-from ..conditional import RowIndex, seeded_clone
+from ..conditional import RowIndex
+from ..learning import seeded_clone
 from ._ratio_error import RatioError, Reference
 from ._weights import Weights
 

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy import sparse
 
-from ...sampling import rank_bins
+from ._binning import rank_bins
 from ._projection import Projection, log_evidence, outside_mixes
 from ._terms import Spline
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from cptlearn.sampling import kernel_sums
+from cptlearn.conditional._kernel_sums import kernel_sums
 
 
 @pytest.mark.parametrize("n_columns", [0, 1, 3])

@@ -9,9 +9,8 @@ import numpy as np
 
 from .._tables import check_choice
 from ..plotting import get_axes, literal
-from ..results import ALTERNATIVES, Report, format_table
-from ._diagnostics import WeightDiagnostics
-from ._estimate import ConfidenceInterval, Estimate
+from ..ratios import ConfidenceInterval, Estimate, WeightDiagnostics
+from ..results import ALTERNATIVES, Report, adjust, format_table
 from ._evaluation import Evaluation
 
 
@@ -71,9 +70,7 @@ class ModelComparison(Report):
         """`pvalue` for every ordered pair, adjusted for all of them by Holm's method."""
         pairs = list(permutations(self.scores, 2))
         pvalues = np.array([self.pvalue(*pair) for pair in pairs])
-        order = np.argsort(pvalues)
-        pvalues[order] = np.maximum.accumulate(pvalues[order] * np.arange(len(pairs), 0, -1))
-        return dict(zip(pairs, pvalues.clip(max=1).tolist(), strict=True))
+        return dict(zip(pairs, adjust(pvalues, "holm").tolist(), strict=True))
 
     @property
     def best_set(self) -> list[Hashable]:

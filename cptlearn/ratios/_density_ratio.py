@@ -16,7 +16,8 @@ from .._tables import (
     read_labels,
     read_table,
 )
-from ..conditional import dependent_rows, seeded_clone
+from ..conditional import dependent_rows
+from ..learning import seeded_clone
 from ._basis import Basis
 from ._learners import Classifier, KernelLeastSquares, Logistic, calibrate
 from ._ratio import EstimatedRatio

@@ -10,10 +10,8 @@ from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
 from .._tables import check_aligned, check_choice, take_rows
-from ._diagnostics import MIN_EFFECTIVE_SIZE, require_usable
-from ._ratio import weigh
-from ._scores import default_scoring, find_score, read_outcome, row_terms
-from ._weights import unpack
+from ..ratios import MIN_EFFECTIVE_SIZE, require_usable, unpack, weigh
+from ._metrics import default_scoring, find_score, read_outcome, row_terms
 
 _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
 # A resample is this many times the rows, and at least this long, so that its rounding is slight.

@@ -1,12 +1,15 @@
-"""The automatic regression on Z, shared by the conditional models and the statistics.
-
-A test needs a small bias more than a small prediction error, so terms are chosen leniently and
-fitted without shrinkage. The fit is then a projection, whose held-out predictions and whose
-effect on any other vector have closed forms.
-"""
+"""Predicting anything from Z."""
 
 from ._design import Design
 from ._diffuse import Diffuse
+from ._estimators import (
+    Learner,
+    name_gaps,
+    plain_labels,
+    predict_held_out,
+    seeded_clone,
+    split_folds,
+)
 from ._glm import GeneralisedLinear
 from ._model import Regression
 from ._projection import EXACT_FIT, Projection
@@ -18,7 +21,13 @@ __all__ = [
     "Design",
     "Diffuse",
     "GeneralisedLinear",
+    "Learner",
     "Projection",
     "Regression",
+    "name_gaps",
+    "plain_labels",
+    "predict_held_out",
     "regress",
+    "seeded_clone",
+    "split_folds",
 ]
