@@ -2,15 +2,19 @@
 
 import re
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._tables import check_aligned, check_memory, read_labels, read_numbers
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
+# How far, in steps, a time may lie off the grid. Months differ from their mean by up to 0.08.
+_SLACK = 0.15
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,8 @@ def read_clock(n_rows: int, times: Any, groups: Any, **tables: Any) -> Clock:
     if times is None:
         times = _index_times(tables, rows, within, groups is not None)
     if times is not None:
-        steps[within] = _count_steps(np.diff(_as_numbers(times)[rows])[within])
+        readings = [np.diff(_as_numbers(clock)[rows])[within] for clock in _clocks(times)]
+        steps[within] = _count_steps(min(readings, key=_count_off_grid))
     ticks = np.append(0, steps.cumsum())
     return Clock(rows, ticks - np.maximum.accumulate(ticks * np.append(True, ~within)), series)
 
@@ -122,7 +127,11 @@ def _dated(index: Any) -> bool:
     return index.dtype.kind in "Mm" or index.inferred_type in ("period", "date", "datetime")
 
 
-def _as_numbers(times: Any) -> np.ndarray:
+def _clocks(times: Any) -> list[ArrayLike]:
+    """Give the times; those with a zone both as elapsed time and as the wall clock shows them.
+
+    Across a change to summer time, hourly rows stay regular in the first and shifts in the second.
+    """
     if nw.dependencies.is_pandas_series(times) and str(times.dtype).startswith("period"):
         times = times.dt.start_time
     if nw.dependencies.is_pandas_index(times):
@@ -131,12 +140,33 @@ def _as_numbers(times: Any) -> np.ndarray:
             times = times.to_timestamp()
         elif freq is not None and freq.n > 0:
             # A declared frequency, such as business days, says that no row is missing.
-            return np.arange(len(times), dtype=float)
+            return [np.arange(len(times))]
         times = times.to_series()
-    table = read_numbers(times, "times")
-    if table.shape[1] != 1:
-        raise ValueError(f"times must be one column, but has shape {table.shape}.")
-    return table.values[:, 0]
+    if np.ndim(times) == 2 and np.shape(times)[1] != 1:
+        raise ValueError(f"times must be one column, but has shape {np.shape(times)}.")
+    column = nw.from_native(times, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(column, nw.DataFrame):
+        column = column[:, 0]
+    if isinstance(column, nw.Series) and getattr(column.dtype, "time_zone", None):
+        zoned = column.dt.convert_time_zone("UTC"), column
+        return [clock.dt.replace_time_zone(None).to_native() for clock in zoned]
+    stamps = np.ravel(column)
+    if isinstance(stamps[0], datetime) and stamps[0].tzinfo:
+        zones = UTC, stamps[0].tzinfo
+        return [np.array([t.astimezone(z).replace(tzinfo=None) for t in stamps]) for z in zones]
+    return [times]
+
+
+def _as_numbers(times: ArrayLike) -> np.ndarray:
+    return read_numbers(times, "times").values[:, 0]
+
+
+def _count_off_grid(gaps: np.ndarray) -> int:
+    """Count the gaps that are no positive multiple of the typical one."""
+    if not (gaps > 0).any():
+        return len(gaps)
+    ratios = gaps / np.median(gaps[gaps > 0])
+    return int(np.sum(np.abs(ratios - np.maximum(np.rint(ratios), 1)) > _SLACK))
 
 
 def _count_steps(gaps: np.ndarray) -> np.ndarray:
@@ -148,11 +178,12 @@ def _count_steps(gaps: np.ndarray) -> np.ndarray:
         count = np.count_nonzero(gaps < 0 if gaps.min() < 0 else gaps == 0)
         raise ValueError(
             f"The times must be sorted and distinct, but {fault} at {count} row(s). Sort the rows "
-            "by time and, if they hold several series, pass groups."
+            "by time. If they hold several series, pass groups. If they are local times that "
+            "cross a change of the clocks, give them their time zone."
         )
     ratios = gaps / gaps[gaps < 1.25 * gaps.min()].mean()
     steps = np.rint(ratios)
-    if np.mean(np.abs(ratios - steps) > 0.15) > 0.1 or np.mean(steps == 1) < 0.25:
+    if np.mean(np.abs(ratios - steps) > _SLACK) > 0.1 or np.mean(steps == 1) < 0.25:
         raise ValueError(
             "The times are not evenly spaced: too few rows lie one shortest step apart. Resample "
             "to a regular grid, or pass times=np.arange(n) to count every row as one step."

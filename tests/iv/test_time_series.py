@@ -102,6 +102,36 @@ def test_a_time_index_shows_its_gaps(series, index):
     assert_allclose(found.fit(**data, times=pd.Series(index[rows])).coef_, expected.coef_)
 
 
+ZONE = "America/New_York"
+LOCAL_TIMES = {
+    "hours": pd.date_range("2021-10-20", periods=1000, freq="h", tz=ZONE),
+    "quarter hours": pd.date_range("2021-03-10", periods=1000, freq="15min", tz=ZONE),
+    "every 3 elapsed hours": pd.date_range("2021-02-01", periods=1000, freq="3h", tz=ZONE),
+    "every 4 hours by the clock": pd.date_range("2021", periods=1000, freq="4h").tz_localize(ZONE),
+}
+TIME_CONTAINERS = {
+    "index": lambda times: times,
+    "series": pd.Series,
+    "frame": lambda times: pd.DataFrame({"t": times}),
+    "polars": lambda times: pl.from_pandas(pd.Series(times)),
+    "list": lambda times: list(times.to_pydatetime()),
+}
+
+
+@pytest.mark.parametrize("name", LOCAL_TIMES)
+def test_a_change_of_the_clocks_is_no_gap(series, name):
+    rows = np.delete(np.arange(1000), [50, 600, 601])
+    iv, data = TimeSeriesIV(order=1, seasonal=None, trend=0), take(series, rows)
+    expected = iv.fit(**data, times=rows).coef_
+    for container in TIME_CONTAINERS.values():
+        assert_allclose(iv.fit(**data, times=container(LOCAL_TIMES[name][rows])).coef_, expected)
+
+
+def test_local_times_without_their_zone_are_refused_where_they_repeat(series):
+    with pytest.raises(ValueError, match="give them their time zone"):
+        TimeSeriesIV().fit(**series, times=LOCAL_TIMES["hours"].tz_localize(None))
+
+
 def test_omitted_rows_are_gaps_and_polars_dates_are_times(series):
     rows = np.delete(np.arange(1000), [7, 300])
     days = pl.Series(np.datetime64("2020-01-01") + rows)
