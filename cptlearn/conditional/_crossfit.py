@@ -157,9 +157,9 @@ class CrossFit:
             model, rows = name_gaps(z, lambda: _unwrap(self.estimator, z.to_native()))
         found = np.full(len(x), -1)
         if self._training is not None:
-            found = self._seen.find(z, x)
+            found = self._seen.recognise(z, x)
         elif _is_built_in(model) and (model.flexible or not frozen):
-            found = model._seen.find(model._read(rows), x)
+            found = model._seen.recognise(model._read(rows), x)
         seen, new = np.flatnonzero(found >= 0), np.flatnonzero(found < 0)
         laws = [self._held_out_law(model, found[seen])] if len(seen) else []
         if len(new):

@@ -4,6 +4,9 @@ import numpy as np
 
 from .._tables import Table
 
+# In standard errors. Fresh rows pass it far less than 1% of the time, as chi-square is skewed.
+_TOO_ALIKE = 2.5
+
 
 def _hash(keys: np.ndarray) -> np.ndarray:
     """Give one 64-bit number for each row of floats."""
@@ -38,6 +41,8 @@ class RowIndex:
         hashes = self._hashes(z, x)
         self._order = _stable_order(hashes)
         self._sorted = hashes[self._order]
+        repeats = not np.diff(self._sorted).all()
+        self._equal_by_chance = repeats and dependent_rows(z, x, None) is None
 
     def _hashes(self, z: Table, x: Table) -> np.ndarray:
         split = z.shape[1]
@@ -53,7 +58,20 @@ class RowIndex:
         Equal rows are matched in order of position, so that they spread over the folds as the
         training rows did. Sending them all to one fold would make their law depend on x.
         """
+        return self._positions(self._hashes(z, x))
+
+    def recognise(self, z: Table, x: Table) -> np.ndarray:
+        """Do as `find`, unless chance explains the matches: then every row is fresh.
+
+        A fresh discrete row equals some training row. Holding that one out would leave a law that
+        leans away from the fresh row's own x.
+        """
         hashes = self._hashes(z, x)
+        if self._equal_by_chance and not _share_rows(hashes, self._sorted[np.argsort(self._order)]):
+            return np.full(len(hashes), -1)
+        return self._positions(hashes)
+
+    def _positions(self, hashes: np.ndarray) -> np.ndarray:
         order = _stable_order(hashes)
         ordered = hashes[order]
         occurrence = np.arange(len(order)) - np.searchsorted(ordered, ordered)
@@ -62,6 +80,19 @@ class RowIndex:
         found, seen = np.full(len(order), -1), count > 0
         found[order[seen]] = self._order[first[seen] + occurrence[seen] % count[seen]]
         return found
+
+
+def _share_rows(first: np.ndarray, second: np.ndarray) -> bool:
+    """Tell whether two lists of hashes are more alike than two samples of one population."""
+    short, long = sorted((first, second), key=len)
+    if short.tobytes() in long.tobytes() or np.array_equal(np.sort(short), np.sort(long)):
+        return True
+    # Pearson's chi-square for homogeneity, less what each row adds by itself, is then too small.
+    cells = np.unique(np.r_[short, long], return_inverse=True)[1]
+    side = np.arange(len(cells)) < len(short)
+    scores, sizes = (side - side.mean()) / side.std(), np.bincount(cells)
+    excess = (np.bincount(cells, scores) ** 2 - np.bincount(cells, scores**2)) / sizes
+    return bool(excess.sum() < -_TOO_ALIKE * np.sqrt(2 * (1 - 1 / sizes).sum()))
 
 
 def dependent_rows(z: Table, x: Table | None, groups: np.ndarray | None) -> np.ndarray | None:

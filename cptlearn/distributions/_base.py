@@ -11,6 +11,9 @@ from .._random import RandomState, draw_seed, stream
 from .._tables import Table, check_count, check_memory, read_numbers, take_rows
 from ._keys import location_keys, location_sweeps
 
+# Users make their x with `sample` and test it under the same seed, so no one else has this key.
+_SAMPLE_STREAM = 200
+
 
 class SwapFamily(IntEnum):
     """How the log density of value v in row i is found, up to factors h(v) c(i)."""
@@ -28,6 +31,7 @@ class SwapTerms(NamedTuple):
     rows: np.ndarray
     table: np.ndarray = np.zeros((1, 1))
     origin: float = 0.0
+    levels: np.ndarray | None = None  # For LOOKUP: the sorted values, if they are not 0, 1, ...
 
 
 class Distribution:
@@ -91,7 +95,7 @@ class Distribution:
         """Draw independent copies of x, of shape (n_resamples, n)."""
         n_resamples = check_count(n_resamples, "n_resamples")
         check_memory(8 * n_resamples * len(self), "The sample", "Draw it in smaller batches.")
-        drawn = self.draw(stream(draw_seed(random_state)), n_resamples)
+        drawn = self.draw(stream(draw_seed(random_state), _SAMPLE_STREAM), n_resamples)
         return self.decode(drawn.transpose(0, 2, 1))
 
     def take(self, rows: Any) -> Self:
@@ -135,6 +139,10 @@ class Distribution:
     def swap_terms(self, values: np.ndarray) -> SwapTerms | None:
         """Give terms for a compiled kernel, or None to have `log_density` called instead."""
         return None
+
+    def unrounded(self) -> Self:
+        """Give the law as it is before any draw moves to the nearest value of a support."""
+        return self
 
     def pairing_keys(self, rng: np.random.Generator, n_sweeps: int) -> np.ndarray:
         """Give noisy keys in [0, inf), shape (n_sweeps, n), that sort alike rows together."""

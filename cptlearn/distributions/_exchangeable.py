@@ -9,7 +9,7 @@ from ._base import Distribution, SwapFamily, SwapTerms
 class Exchangeable(Distribution):
     """The values of x, in no particular order within each stratum."""
 
-    per_row = ("means",)
+    per_row = ("means", "mean", "std")
 
     def __init__(self, x: Table, strata: np.ndarray | None) -> None:
         self.categories = x.categories
@@ -17,6 +17,10 @@ class Exchangeable(Distribution):
         features = self.features(x.values.T[:, :, None])[:, :, 0]
         sizes = np.maximum(np.bincount(codes), 1)
         self.means = np.array([np.bincount(codes, row) / sizes for row in features]).T[codes]
+        # A user's statistic may ask any law for these; they describe x's first column.
+        self.classes = x.categories[0]
+        self.mean = (np.bincount(codes, x.values[:, 0]) / sizes)[codes]
+        self.std = np.sqrt(np.bincount(codes, (x.values[:, 0] - self.mean) ** 2) / sizes)[codes]
 
     def encode(self, x: Table) -> np.ndarray:
         return x.values.T

@@ -1,5 +1,6 @@
 """The law of several columns that move together."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -35,6 +36,7 @@ class Joint(Distribution):
         The positions of the categorical columns in x.
     supports : sequence of (array or None), optional
         For each numeric column, the only values it can take; draws move to the nearest one.
+        Only the randomization test takes a known law that has any.
 
     Examples
     --------
@@ -141,12 +143,23 @@ class Joint(Distribution):
 
     def swap_terms(self, values: np.ndarray) -> SwapTerms:
         """Give the natural parameters, and the sufficient statistics of each observed row."""
+        if any(support is not None for support in self.supports):
+            raise ValueError(
+                "The odds of a swap are unknown once a Joint law is rounded to its supports. Use "
+                "the randomization test, or pass the model rather than the law that it predicts."
+            )
         origin = self.location.mean(axis=0)
         location = self._whiten(self.location - origin)
         logits = self._classes.natural_parameters() - location @ self._whiten(self.shifts).T
         classes = np.eye(len(self.shifts))[values[0].astype(np.intp)]
         statistics = np.column_stack([classes, self._whiten(values[1:].T - origin)])
         return SwapTerms(SwapFamily.LINEAR, np.column_stack([logits, location]), statistics)
+
+    def unrounded(self) -> Self:
+        """Give the law without its supports."""
+        law = copy.copy(self)
+        law.supports = [None] * len(self.supports)
+        return law
 
     def pairing_keys(self, rng: np.random.Generator, n_sweeps: int) -> np.ndarray:
         """Sort into cells along the leading directions in which the rows' laws differ."""

@@ -1,5 +1,6 @@
 """A law whose noise has any shape: skewed, heavy-tailed or lumpy."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -15,6 +16,8 @@ _CELLS = 1024
 _SQUASHED = np.linspace(-1, 1, _CELLS + 1).clip(-1 + 1 / _CELLS, 1 - 1 / _CELLS)
 _EDGES = _SQUASHED / (1 - np.abs(_SQUASHED))
 _QUANTILE_BITS = 14
+_LEAST_MASS = 1e-18  # Below what a difference of two probabilities can resolve.
+_MOST_LOOKED_UP = 2**24  # Rows times distinct values; a larger table takes too much memory.
 
 
 class LocationScale(Distribution):
@@ -31,6 +34,7 @@ class LocationScale(Distribution):
         A sample of the noise, in any units.
     support : array-like, optional
         The only values x can take, such as whole years. Draws move to the nearest one.
+        A value's density is then its probability over the spacing of the values around it.
 
     Examples
     --------
@@ -65,9 +69,17 @@ class LocationScale(Distribution):
 
     def log_density(self, x: Any) -> np.ndarray:
         """Give the log density of ``x[..., i]`` under the law of row i."""
+        if self.support is not None and len(self.support) > 1:
+            return self._rounded_log_density(self._values(x), self.support)
         standard = (self._values(x) - self.mean) / self.std
         cells = np.searchsorted(_EDGES[1:-1], standard, side="right")
         return np.where(np.isnan(standard), np.nan, self._log_heights[cells] - np.log(self.std))
+
+    def _rounded_log_density(self, x: np.ndarray, support: np.ndarray) -> np.ndarray:
+        nearest = np.searchsorted(self._boundaries()[1:-1], x)
+        mass = self._cdf(support[nearest], "right") - self._cdf(support[nearest], "left")
+        density = np.maximum(mass, _LEAST_MASS) / np.gradient(support)[nearest]
+        return np.where(np.isnan(x), np.nan, np.log(density))
 
     def cdf(self, x: Any) -> np.ndarray:
         """Give the probability of a value at most ``x[..., i]`` under the law of row i."""
@@ -99,10 +111,24 @@ class LocationScale(Distribution):
             return copies
         return self.support[np.searchsorted(self._boundaries()[1:-1], copies)]
 
-    def swap_terms(self, values: np.ndarray) -> SwapTerms:
-        """Give each row's location and scale, and the table of the noise's log density."""
+    def swap_terms(self, values: np.ndarray) -> SwapTerms | None:
+        """Give the table of the noise's log density or, with a support, that of each value."""
+        if self.support is not None:
+            levels = np.unique(values)
+            if len(levels) * len(self) > _MOST_LOOKED_UP:
+                return None
+            logs = np.zeros((len(self), -(-len(levels) // 8) * 8), np.float32)
+            for k, level in enumerate(levels):
+                logs[:, k] = self.log_density(level)
+            return SwapTerms(SwapFamily.LOOKUP, logs, levels=levels)
         rows = np.column_stack([self.mean, 1 / self.std])
         return SwapTerms(SwapFamily.TABULATED, rows, self._log_heights[None])
+
+    def unrounded(self) -> Self:
+        """Give the law without its support."""
+        law = copy.copy(self)
+        law.support = None
+        return law
 
     def pairing_keys(self, rng: np.random.Generator, n_sweeps: int) -> np.ndarray:
         """Jitter by the width of the noise's bulk, which its tails do not inflate."""

@@ -3,7 +3,7 @@
 from ._bound import excess_error_bound
 from ._chain_checks import diagnose_mixing, diagnose_movement
 from ._checks import check_outcome_left_out
-from ._engine import Experiment, Options, model_seed, prepare
+from ._engine import Experiment, Options, check_classes, model_seed, prepare
 from ._fit_checks import diagnose_fit
 from ._functions import conditional_permutation_test, conditional_randomization_test
 from ._sample import Sample
@@ -16,6 +16,7 @@ __all__ = [
     "Options",
     "Sample",
     "Tester",
+    "check_classes",
     "check_outcome_left_out",
     "conditional_permutation_test",
     "conditional_randomization_test",

@@ -78,7 +78,7 @@ def diagnose_mixing(
     """
     n_sweeps, n_chains = check_count(n_sweeps, "n_sweeps"), check_count(n_chains, "n_chains")
     law, values, design, rng = setting = set_up(
-        x, z, conditional, random_state, None, strata, categorical_features
+        x, z, conditional, random_state, None, strata, categorical_features, for_swaps=True
     )
     sampler, moments = _sampler(setting, "auto", pairing)
     n = values.shape[1]
@@ -137,7 +137,7 @@ def diagnose_movement(
     """
     n_resamples = check_count(n_resamples, "n_resamples")
     _, values, _, rng = setting = set_up(
-        x, z, conditional, random_state, None, strata, categorical_features
+        x, z, conditional, random_state, None, strata, categorical_features, for_swaps=True
     )
     sampler, moments = _sampler(setting, n_sweeps, pairing)
     observed, correlations = values[:, :, None], []

@@ -1,5 +1,6 @@
 """From checked tables to an experiment: find the law, the source of copies and the scorer."""
 
+import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,6 +16,7 @@ from ..conditional import (
     CrossFit,
     FittedLaw,
     check_conditional,
+    class_codes,
     dependent_rows,
     law_from_own_rows,
 )
@@ -26,7 +28,7 @@ from ..statistics import Outcome, Problem, Statistic, choose_statistic
 from ._checks import check_outcome_left_out, is_linear_function, why_nothing_to_test
 from ._experiment import Experiment
 from ._sample import Sample
-from ._units import Units, find_units
+from ._units import Units, check_order_is_free, find_units, within_groups
 
 
 @dataclass
@@ -61,6 +63,13 @@ class Options:
 def model_seed(seed: int) -> int:
     """Derive the seed of the conditional model, which must suit scikit-learn too."""
     return int(stream(seed, 0).integers(2**31))
+
+
+def check_classes(table: Table) -> None:
+    """Refuse a column with more classes than a law or a statistic can hold."""
+    for j, categories in enumerate(table.categories):
+        if categories is not None:
+            class_codes(table.select([j]).take(~np.isnan(table.values[:, j])))
 
 
 def run_test(
@@ -103,6 +112,7 @@ def prepare(
     sample: Sample, options: Options, seed: int, fitted: CrossFit | None = None
 ) -> Experiment:
     """Do everything that comes before the first copy."""
+    check_classes(sample.x)
     default_model = type(options.conditional) is AutoConditional
     reason = why_nothing_to_test(sample.x, sample.outcome.table, sample.design)
     names = sample.x.names
@@ -131,11 +141,13 @@ def prepare(
     )
     if reason:
         return _nothing_to_test(summary, reason)
-    units = find_units(x, sample.design, sample.dependent, default_model)
+    units = find_units(x, sample.design, sample.dependent, options.conditional)
     if units.groups is not None and sample.groups is not None and not statistic.counts_groups:
-        units = _within_groups(units, options)
+        units = within_groups(units, options.method, statistic.name)
     found = _find_law(sample, units, options, seed, fitted)
-    exact = found.source == KNOWN and units.groups is None
+    # Rows of one group are never known to be independent, nor to be in no particular order.
+    assumed = units.groups is not None or units.within_groups or units.summarised
+    exact = found.source == KNOWN and not assumed
     summary = replace(summary, law_source=found.source, model=found.model, exact=exact)
     unchecked = found.determined is None and found.source != KNOWN
     if found.determined or (unchecked and is_linear_function(units.x, units.design)):
@@ -162,21 +174,6 @@ def _nothing_to_test(summary: IndependenceResult, reason: str) -> Experiment:
     return Experiment(replace(summary, message=f"Nothing is left to test: {reason}."))
 
 
-def _within_groups(units: Units, options: Options) -> Units:
-    """Keep each group's own values of x, for a statistic that cannot count groups itself."""
-    if options.method != "permutation":
-        raise ValueError(
-            f"x varies within groups, and the randomization test draws rows independently, which "
-            f"{options.statistic.name} does not allow for. Use 'gcm', 'hsic' or 'dcor', or the "
-            "permutation test."
-        )
-    design = units.design
-    strata = units.groups
-    if design.strata is not None:
-        strata = read_labels(np.column_stack([design.strata, strata]), "strata")  # type: ignore[list-item]
-    return Units(units.x, Design(design.table, strata, design.screen), None)
-
-
 def _find_law(
     sample: Sample, units: Units, options: Options, seed: int, fitted: CrossFit | None
 ) -> FittedLaw:
@@ -189,7 +186,8 @@ def _find_law(
         # Rows that were held out in fit need not respect the groups or strata of this test.
         structured = sample.dependent is not None or design.strata is not None
         found = None if found.source == CROSS_FITTED and structured else found
-    if found is None:
+    # A single row's law knows nothing of the Z in the other rows of its group.
+    if found is None or units.summarised:
         check_count(len(design), "The number of groups", 3)
         return law_from_own_rows(
             options.conditional, design, units.x, units.groups, model_seed(seed)
@@ -221,12 +219,22 @@ def _assemble(
             alone = len(units.x) + np.arange(len(units.x)) + (0 if strata is None else strata.max())
             strata = np.where(units.from_rows(movable), 0 if strata is None else strata, alone)
         guide = moments if options.pairing == "auto" else None
-        source = StarSampler(values, law, guide, n_sweeps=options.n_sweeps, strata=strata, rng=rng)
+        # A learned law's noise comes from the rounded x, so its density holds the rounding already.
+        swapped = law if summary.law_source == KNOWN else law.unrounded()
+        source = StarSampler(
+            values, swapped, guide, n_sweeps=options.n_sweeps, strata=strata, rng=rng
+        )
         reference, summary = source.hub[:, :, None], replace(summary, n_sweeps=source.n_sweeps)
     observed = values[:, :, None]
+    if units.within_groups and sample.dependent is not None:
+        residuals = moments.residuals(observed)[..., 0].T
+        check_order_is_free(residuals, sample.outcome.targets, sample.dependent, statistic.name)
     if units.of_row is not None:
-        moments = moments.take(units.of_row)
+        law, moments = law.take(units.of_row), moments.take(units.of_row)
         observed, reference = observed[:, units.of_row], reference[:, units.of_row]
+    if moments is not law and not hasattr(law, "mean") and hasattr(moments, "mean"):
+        law = copy.copy(law)
+        law.mean, law.std = moments.mean, moments.std
     problem = Problem(
         x=sample.x,
         outcome=sample.outcome,

@@ -50,6 +50,7 @@ class Sample:
             design=Design(z, strata, design.screen),
             groups=groups,
             dependent=dependent_rows(z, x, groups),
+            n_omitted=self.n_omitted + int(dropped.sum()),
             law=self.law and self.law._replace(law=self.law.law.take(keep)),
             notes=(*self.notes, note),
         )

@@ -30,8 +30,9 @@ def set_up(
     groups: Any,
     strata: Any = None,
     categorical_features: Any = None,
+    for_swaps: bool = False,
 ) -> Setting:
-    """Find the law that a test of these rows would use."""
+    """Find the law that a test of these rows would use; `for_swaps`, as its sampler sees it."""
     x, z = read_inputs(x, z, categorical_features, conditional, groups=groups, strata=strata)
     complete_rows({"x": x.values})
     check_count(len(x), "The number of rows", 3)
@@ -45,4 +46,5 @@ def set_up(
             law = law_from_own_rows(
                 check_conditional(conditional), design, x, codes, model_seed(seed)
             ).law
+        law = law.unrounded() if for_swaps else law
     return Setting(law, encode_possible(law, x), design, stream(seed, 6))

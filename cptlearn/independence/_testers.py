@@ -11,7 +11,7 @@ from .._random import RandomState, draw_seed
 from .._tables import Table, check_aligned, check_table, complete_rows, read_labels, read_table
 from ..conditional import CrossFit, check_conditional
 from ..results import IndependenceResult
-from ._engine import Options, model_seed, run_test
+from ._engine import Options, check_classes, model_seed, run_test
 
 
 class Tester(BaseEstimator):
@@ -73,6 +73,7 @@ class Tester(BaseEstimator):
         check_aligned(X=X, y=y, groups=groups, strata=strata)
         self._tested, self._given = self._locate(table)
         x, z = table.select(self._tested), table.select(self._given)
+        check_classes(x)
         arrays = {f"The feature {', '.join(map(repr, x.names))}": x.values}
         rows = complete_rows(arrays, self.nan_policy)
         codes = None if groups is None else read_labels(groups, "groups")[rows]

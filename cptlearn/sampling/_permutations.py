@@ -22,6 +22,7 @@ from ._pairing import default_sweeps, make_schedule
 from ._swap import swap_kernel
 
 _BLOCK_VALUES = 2**16
+_HUB, _COPIES = 201, 202  # The keys of the streams of `sample_permutations`.
 _NO_INDICES = np.zeros((1, 1), np.uint32)
 
 
@@ -95,7 +96,9 @@ class StarSampler:
         n = values.shape[1]
         self.values, self.law, self._terms = values, law, law.swap_terms(values)
         lookup = self._terms is not None and self._terms.family == SwapFamily.LOOKUP
-        self._start = values[0].astype(np.uint32 if lookup else np.float64)
+        self._levels = None if self._terms is None else self._terms.levels
+        start = values[0] if self._levels is None else np.searchsorted(self._levels, values[0])
+        self._start = start.astype(np.uint32 if lookup else np.float64)
         self.n_sweeps = default_sweeps(guide, n) if isinstance(n_sweeps, str) else int(n_sweeps)
         check_memory(8 * n * self.n_sweeps, "The schedule of pairs", "Use fewer n_sweeps.")
         strata = np.zeros(n, np.intp) if strata is None else strata
@@ -116,8 +119,10 @@ class StarSampler:
             return self.values[:, self.indices(rng, size)]
         # A last, partial vector of chains would run several times slower than a whole one.
         state = _aligned((len(self._hub), -(-size // 16) * 16), self._start.dtype)
-        state[:] = self.hub.T
+        state[:] = self._start[self._hub, None]
         self._swap(state, _NO_INDICES, self._steps[0], rng)
+        if self._levels is not None:
+            return self._levels[state[None, :, :size]]
         return state[None, :, :size].astype(np.float64, copy=False)
 
     def advance(
@@ -135,7 +140,7 @@ class StarSampler:
         self, state: np.ndarray, indices: np.ndarray, pairs: np.ndarray, rng: np.random.Generator
     ) -> None:
         assert self._terms is not None
-        family, rows, table, origin = self._terms
+        family, rows, table, origin, _ = self._terms
         pairs, rows, table = map(writable, (pairs, rows, table))
         swap = swap_kernel(int(family), indices is not _NO_INDICES)
         swap(state, indices, pairs, rows, table, origin, np.uint64(rng.bit_generator.random_raw()))
@@ -234,13 +239,13 @@ def sample_permutations(
         law.with_moments(values) if pairing == "auto" else None,
         n_sweeps=n_sweeps,
         strata=None if strata is None else read_labels(strata, "strata"),
-        rng=stream(seed),
+        rng=stream(seed, _HUB),
     )
     indices = np.empty((n_resamples, n), np.intp)
 
     def fill(block: int, size: int) -> None:
         start = block * block_size(n)
-        indices[start : start + size] = sampler.indices(stream(seed, block), size).T
+        indices[start : start + size] = sampler.indices(stream(seed, _COPIES, block), size).T
 
     tasks = list(enumerate(block_sizes(n, n_resamples)))
     run_tasks(fill, tasks, n_jobs=n_jobs, verbose=verbose, label="blocks", require="sharedmem")

@@ -21,7 +21,7 @@ from .._tables import (
     read_labels,
     read_table,
 )
-from ..independence import ConditionalPermutationTest, Tester
+from ..independence import ConditionalPermutationTest, Tester, check_classes
 from ..results import IndependenceResult, rejects
 from ._features import Feature, find_features, mutual_functions
 from ._sequential import EXCEEDANCES
@@ -92,9 +92,11 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         )
         rows = self._read(X, y, X_unlabelled, groups, strata)
         given = rows.table.locate(self.given, "given")
+        tested = [j for j in range(rows.table.shape[1]) if j not in given]
+        check_classes(rows.table.select(tested))
         with serial_blas():
             study = Study(rows, options, draw_seed(self._setting("random_state")))
-            study.check([j for j in range(rows.table.shape[1]) if j not in given])
+            study.check(tested)
             features = find_features(study.design, self.feature_groups, given)
         parts = [options.conditional, *options.conditional.get_params().values()]
         if len(features) > 1 and any(isinstance(part, FrozenEstimator) for part in parts):

@@ -1,11 +1,13 @@
 """A score function for scikit-learn's univariate selectors."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._random import RandomState
 from .._tables import read_table
+from ..results import threshold
 from ._selector import ConditionalSelector
 
 
@@ -31,8 +33,8 @@ def conditional_scores(
     tester, nan_policy, random_state, n_jobs, verbose
         As in `ConditionalSelector`.
     n_resamples : int, optional
-        The most copies for a column. The default, 200 for each column and at least 1,999, is
-        enough for any correction at a level of 0.01.
+        The most copies for a column. The default is twice what the strictest correction,
+        Benjamini-Yekutieli's, needs to select a lone column at a level of 0.01, and at least 1,999.
 
     Returns
     -------
@@ -51,7 +53,8 @@ def conditional_scores(
     True
     """
     if n_resamples is None:
-        n_resamples = max(1999, 200 * read_table(X, check_text=False).shape[1])
+        n_columns = max(read_table(X, check_text=False).shape[1], 1)
+        n_resamples = max(1999, math.ceil(2 / threshold(0.01, n_columns, "by")))
     selector = ConditionalSelector(
         tester,
         correction="none",

@@ -25,7 +25,7 @@ class Problem:
     x: Table
     outcome: Outcome
     design: Design
-    law: Distribution  # Decodes copies.
+    law: Distribution  # Has one row for each row of y, and decodes copies.
     moments: Distribution  # Has the features' expected values.
     observed: np.ndarray  # x encoded, of shape (n_columns, n, 1).
     reference: np.ndarray  # One more copy, no nearer to the data than to the other copies.
@@ -47,6 +47,10 @@ class Problem:
         """Z in the user's own type, or None if it has no columns."""
         z = self.design.table
         return z.to_native() if z.shape[1] else None
+
+    def residuals(self, copies: np.ndarray) -> np.ndarray:
+        """Give what Z leaves unexplained in copies of any kind of x: (n_features, n, size)."""
+        return self.moments.residuals(copies)
 
 
 class Scorer(NamedTuple):
@@ -84,8 +88,9 @@ class Scorer(NamedTuple):
 class Statistic(BaseEstimator):
     """Base class for statistics that score a whole block of copies at once.
 
-    A subclass defines `prepare`. Its argument has ``y``, ``z`` and ``law``; the observed x must
-    not be used there, since the data and its copies have to be scored by the same function.
+    A subclass defines `prepare`. Its argument has ``y``, ``z``, ``groups``, ``law`` and
+    ``residuals(copies)``. The observed x must not be used there, since the data and its copies
+    have to be scored by the same function.
 
     Examples
     --------

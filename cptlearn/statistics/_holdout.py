@@ -29,7 +29,7 @@ class HoldoutLoss(Statistic):
     estimator : regressor, classifier or Pipeline
         It gets x and Z as one table: in a tester, in the table's own order; in the functions,
         x first. A ``FrozenEstimator`` must have been trained on other rows, and all rows are
-        then held out.
+        then held out. If it was trained on named columns, it gets them in its own order.
     test_size : float, default=0.5
         The share of rows, or of groups, that is held out.
     loss : callable, optional
@@ -73,7 +73,9 @@ class HoldoutLoss(Statistic):
         positions = np.arange(table.shape[1])
         if problem.positions is not None:
             positions = np.argsort(problem.positions)
-            table = table.select(positions)
+        if isinstance(self.estimator, FrozenEstimator):
+            positions = _trained_order(self.estimator, table, positions)
+        table = table.select(positions)
         held = np.ones(len(table), bool) if problem.movable is None else problem.movable
         train = held if problem.movable is None else ~held
         classes = None
@@ -92,6 +94,24 @@ class HoldoutLoss(Statistic):
             losses, table.take(held), y[held], held, columns, problem.law.decode, learner.native
         )
         return Scorer(score, False, 1e-3 * abs(score(problem.reference)[0]))
+
+
+def _trained_order(model: FrozenEstimator, table: Table, positions: np.ndarray) -> np.ndarray:
+    """Order the columns as the model saw them: some libraries keep names, but go by position."""
+    # LightGBM records a space in a name as an underscore.
+    trained, own = (
+        [str(name).replace(" ", "_") for name in names]
+        for names in (getattr(model, "feature_names_in_", ()), table.names)
+    )
+    if len(trained) != len(own) or not set(trained) & set(own):
+        return positions
+    absent, unknown = [n for n in trained if n not in own], [n for n in own if n not in trained]
+    if len(set(own)) < len(own) or unknown not in ([], ["x"]):
+        raise ValueError(
+            f"The frozen model was trained on the columns {trained}, but x and Z hold {own}. "
+            "Name them as they were in its fit."
+        )
+    return np.array([own.index("x" if name in absent else name) for name in trained])
 
 
 @dataclass
