@@ -9,6 +9,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.panel_designs import PANELS
 from cptlearn.datasets import make_instrumental_var
 from cptlearn.iv import IVRegression, TimeSeriesIV, WeakInstrumentWarning
 
@@ -211,7 +212,7 @@ def main(runs=1000, only=""):
             cells = (_cells(TimeSeriesIV(method), design, runs) for method in ("niv", "civ"))
             print(f"| {name} | {' | '.join(cells)} |", flush=True)
     print("\n| design | `IVRegression` | width | AR |\n|---|--:|--:|--:|")
-    for name, design in ROWS.items():
+    for name, design in (ROWS | PANELS).items():
         if only in name:
             print(f"| {name} | {_cells(IVRegression(), design, runs)} |", flush=True)
 

@@ -1,21 +1,24 @@
 """The inference that both estimators offer once their equation is solved."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from .._tables import Table, check_choice, check_count, check_fraction, check_table
+from .._tables import Table, check_choice, check_count, check_fraction
 from ._anderson_rubin import AndersonRubin, Profile
 from ._covariance import COVARIANCES
-from ._gmm import GMM, WEIGHTS
-from ._inputs import Inputs, as_numbers, finite_rows
-from ._intervals import likelihood_ratio, wald
-from ._results import ConfidenceSet, IVSummary, IVTest, WeakInstrumentWarning
+from ._gmm import GMM, WEAK_F, WEIGHTS
+from ._inputs import Columns, Inputs, finite_rows, read_regressors
+from ._intervals import first_stage, likelihood_ratio, wald
+from ._results import ConfidenceSet, FirstStage, IVSummary, IVTest, WeakInstrumentWarning
 
 Fields = list[tuple[str, str]]
+# The summary says that the instruments disagree below this p-value, so seldom when they do not.
+_DISAGREEMENT_PVALUE = 0.01
+_MAX_NAMES = 8  # what fits on a line of the summary
 
 
 class BaseIV(RegressorMixin, BaseEstimator):
@@ -38,22 +41,22 @@ class BaseIV(RegressorMixin, BaseEstimator):
     def _adopt(self, fit: GMM, inputs: Inputs, fields: Fields, robust: GMM | None = None) -> None:
         """Publish a solution. `robust` is another, if that one is to carry the inference."""
         self._fit, self._robust = fit, AndersonRubin(robust or fit)
-        self._names = inputs.block("X").names
-        factor = fit.n_rows / (fit.n_free - len(fit.regressors)) if self.small_sample else 1
+        self._names, self._outcome = inputs.names("X"), inputs.names("y")[0]
+        factor = fit.dependence.small_sample_factor(fit.n_rows, fit.n_free - len(fit.regressors))
         self.coef_ = fit.coef
-        self.stderr_ = np.sqrt(fit.variance[: len(fit.coef)] * factor) / fit.scale
+        self.stderr_ = fit.stderr * np.sqrt(factor if self.small_sample else 1)
         self.first_stage_ = fit.first_stage_test
         self.overidentification_ = fit.overidentification_test()
         self.weak_ = self._robust.fit.weak
         self.bandwidth_ = fit.dependence.bandwidth
         self.n_samples_ = fit.n_rows
-        self.n_omitted_ = int(np.count_nonzero(~inputs.kept))
-        omitted = f" ({self.n_omitted_:,} incomplete rows omitted)" if self.n_omitted_ else ""
+        self.n_omitted_ = sum(inputs.omitted.values())
+        omitted = " and ".join(f"{n:,} {reason}" for reason, n in inputs.omitted.items() if n)
         self._fields = [
-            ("outcome", inputs.block("y").names[0]),
+            ("outcome", self._outcome),
             *fields,
-            ("rows", f"{fit.n_rows:,}{omitted}"),
-            ("weights", "efficient, two steps" if fit.efficient else "two-stage least squares"),
+            ("rows", f"{fit.n_rows:,}" + (f" ({omitted} omitted)" if omitted else "")),
+            ("estimator", "efficient two-step GMM" if fit.efficient else "two-stage least squares"),
             ("covariance", fit.dependence.name),
         ]
         if self.weak_:
@@ -63,24 +66,27 @@ class BaseIV(RegressorMixin, BaseEstimator):
         notes = []
         if self.weak_:
             notes.append(
-                "The instruments are weak, or rest on few rows (first-stage F = "
+                "The instruments are weak, or rest on few rows or groups (first-stage F = "
                 f"{self.first_stage_.statistic:.3g}), so the estimates and standard errors may "
-                "mislead. Rely on conf_int() or confidence_set(), which allow for that."
+                "mislead. Report the intervals of conf_int() or summary(), which allow for that."
             )
-        if self.overidentification_ is not None and self.overidentification_.pvalue < 0.01:
+        if (
+            self.overidentification_ is not None
+            and self.overidentification_.pvalue < _DISAGREEMENT_PVALUE
+        ):
             notes.append(
                 "The instruments disagree about the effect: one of them may be invalid, or the "
                 "equation may lack a term."
             )
         return notes
 
-    def _read_query(self, X: Any) -> np.ndarray:
+    def _read_query(self, X: ArrayLike) -> np.ndarray:
         check_is_fitted(self, "coef_")
-        table = as_numbers(check_table(self, X, reset=False), "X")
+        table = read_regressors(self, X, reset=False)
         finite_rows({"X": table})
         return table.values
 
-    def _locate(self, feature: Any) -> list[int]:
+    def _locate(self, feature: Columns) -> list[int]:
         check_is_fitted(self, "coef_")
         names, categories, _ = self._columns
         everything = Table(np.empty((0, len(names))), names, categories)
@@ -119,7 +125,7 @@ class BaseIV(RegressorMixin, BaseEstimator):
         """
         return self._infer(alpha)[0]
 
-    def anderson_rubin_test(self, coef: Any = 0.0, *, feature: Any = None) -> IVTest:
+    def anderson_rubin_test(self, coef: ArrayLike = 0.0, *, feature: Columns = None) -> IVTest:
         """Test that the effects equal `coef`, however weak the instruments are.
 
         Parameters
@@ -143,7 +149,7 @@ class BaseIV(RegressorMixin, BaseEstimator):
         title = "Anderson-Rubin (H0: the effect is as stated)"
         return IVTest(title, quadratic / df, fit.pvalue(quadratic, df), df)
 
-    def confidence_set(self, alpha: float = 0.05, *, feature: Any = None) -> ConfidenceSet:
+    def confidence_set(self, alpha: float = 0.05, *, feature: Columns = None) -> ConfidenceSet:
         """Give the values of one effect that `anderson_rubin_test` does not reject.
 
         Parameters
@@ -170,7 +176,7 @@ class BaseIV(RegressorMixin, BaseEstimator):
         return ConfidenceSet(self._names[column], alpha, pieces)
 
     def summary(self, alpha: float = 0.05) -> IVSummary:
-        """Lay out what was fitted, the effects with their intervals, and the diagnostics.
+        """Lay out what was fitted, the effects, the first stage and the diagnostics.
 
         Parameters
         ----------
@@ -182,14 +188,22 @@ class BaseIV(RegressorMixin, BaseEstimator):
         IVSummary
         """
         intervals, pvalues = self._infer(alpha)
-        fields = [*self._fields, ("first-stage F", self.first_stage_._line())]
+        strength = f"{self.first_stage_._line()} (an F below {WEAK_F} is weak)"
+        fields = [*self._fields, ("first-stage F", strength)]
         if self.overidentification_ is not None:
-            fields.append(("over-identification", self.overidentification_._line()))
+            agreement = f"{self.overidentification_._line()} (a small p: the instruments disagree)"
+            fields.append(("over-identification", agreement))
         effects = self._names, self.coef_, self.stderr_, intervals, pvalues
-        return IVSummary(type(self).__name__, *effects, alpha, fields, self._notes())
+        stages = {
+            name: first_stage(self._fit, j, alpha, self.small_sample)
+            for j, name in enumerate(self._names)
+        }
+        first = FirstStage(self._fit.instrument_names, stages, self.first_stage_)
+        title = type(self).__name__
+        return IVSummary(title, *effects, alpha, fields, self._notes(), self._outcome, first)
 
 
-def count_or_auto(value: Any, name: str, minimum: int) -> int | None:
+def count_or_auto(value: int | str, name: str, minimum: int) -> int | None:
     """Give a whole-number option, or None for "auto"."""
     if isinstance(value, str):
         if value != "auto":
@@ -201,5 +215,5 @@ def count_or_auto(value: Any, name: str, minimum: int) -> int | None:
 def listing(names: list[str]) -> str:
     """Join distinct names, the first few only."""
     names = list(dict.fromkeys(names))
-    more = f" and {len(names) - 8} more" if len(names) > 8 else ""
-    return ", ".join(names[:8]) + more or "none"
+    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more or "none"

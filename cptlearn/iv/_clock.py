@@ -10,7 +10,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._tables import check_aligned, check_memory, read_labels, read_numbers
+from .._tables import check_aligned, check_memory, read_numbers
+from ._clusters import read_groupings
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 # How far, in steps, a time may lie off the grid. Months differ from their mean by up to 0.08.
@@ -81,7 +82,7 @@ class Clock:
 def read_clock(n_rows: int, times: Any, groups: Any, **tables: Any) -> Clock:
     """Place rows by `times`, or else by a pandas index of the tables, or else by position."""
     check_aligned(**tables, times=times, groups=groups)
-    series = np.zeros(n_rows, np.intp) if groups is None else read_labels(groups, "groups")
+    series = np.zeros(n_rows, np.intp) if groups is None else _read_series_labels(groups)
     rows = np.argsort(series, kind="stable")
     series = series[rows]
     within = np.diff(series) == 0
@@ -93,6 +94,17 @@ def read_clock(n_rows: int, times: Any, groups: Any, **tables: Any) -> Clock:
         steps[within] = _count_steps(min(readings, key=_count_off_grid))
     ticks = np.append(0, steps.cumsum())
     return Clock(rows, ticks - np.maximum.accumulate(ticks * np.append(True, ~within)), series)
+
+
+def _read_series_labels(groups: ArrayLike) -> np.ndarray:
+    groupings = read_groupings(groups)
+    if len(groupings) != 1:
+        raise ValueError(
+            f"groups has {len(groupings)} columns, but here it labels independent series, so it "
+            "must be one. If the columns together name a series, join them into one. For two-way "
+            "clusters, use IVRegression."
+        )
+    return groupings[0]
 
 
 def _index_times(tables: dict, rows: np.ndarray, within: np.ndarray, grouped: bool) -> Any:

@@ -3,60 +3,69 @@
 import numpy as np
 
 COVARIANCES = ("classical", "robust", "hac")
+# The series must span this many kernel widths for each moment, or the covariance is near singular.
+_WINDOWS_PER_MOMENT = 5
+# Andrews' AR(1) gauge of the bias is infinite at a unit root.
+_MAX_MEMORY = 0.99
 
 
 class Independent:
-    """Rows are independent, each with a variance of its own."""
+    """Rows are independent, each with a variance of its own (White, 1980).
+
+    `weights` are the rows' sampling weights, which the scores already carry.
+    """
 
     name = "robust"
     bandwidth: int | None = None
 
-    def tune(self, scores: np.ndarray) -> None:
+    def __init__(self, weights: np.ndarray | None = None) -> None:
+        self.weights = weights
+        self._effective_share = 1 if weights is None else effective_count(weights**2) / len(weights)
+
+    def tune(self, instruments: np.ndarray, errors: np.ndarray) -> None:
         """Settle whatever depends on the data."""
 
+    def centre(self, scores: np.ndarray) -> None:
+        """Make scores sum to zero, in place. A row's expected score is in step with its weight."""
+        if self.weights is None:
+            scores -= scores.mean(axis=1, keepdims=True)
+        else:
+            scores -= np.outer(scores.sum(axis=1), self.weights / self.weights.sum())
+
     def pool(self, scores: np.ndarray) -> np.ndarray:
-        """Give sums of scores whose outer products add up to the covariance."""
+        """Give the sums of scores from which their covariance is made. This is linear."""
         return scores
+
+    def cross_covariance(self, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """Give the usual estimate of the covariance between two sets of pooled scores."""
+        return left @ right.T
+
+    def covariance(self, pooled: np.ndarray) -> np.ndarray:
+        """Give the covariance that tests use, which is never negative."""
+        return pooled @ pooled.T
 
     def degrees_of_freedom(self, n_free_rows: int) -> float:
         """Give the degrees of freedom of the Wishart law that approximates the estimate."""
-        return n_free_rows
+        return n_free_rows * self._effective_share
 
     def shrinkage(self, n_rows: int) -> float:
         """Give the share of the variance that is left in scores made to sum to zero."""
         return 1.0
 
-    def covariance(self, scores: np.ndarray) -> np.ndarray:
-        pooled = self.pool(scores)
-        return pooled @ pooled.T
+    def small_sample_factor(self, n_rows: int, n_free_rows: int) -> float:
+        """Give the factor on a reported variance that allows for the fitted coefficients."""
+        return n_rows / n_free_rows
+
+
+def effective_count(variances: np.ndarray) -> float:
+    """Give how many equal terms are as informative as these unequal ones (Satterthwaite, 1946)."""
+    return float(variances.sum() ** 2 / (variances @ variances))
 
 
 class Classical(Independent):
     """Rows are independent and share one variance, so that covariances factorise."""
 
     name = "classical"
-
-
-class Clustered(Independent):
-    """Rows of one group may depend on each other in any way."""
-
-    def __init__(self, groups: np.ndarray) -> None:
-        self._groups = np.unique(groups, return_inverse=True)[1]
-        sizes = np.bincount(self._groups)
-        if len(sizes) < 2:
-            raise ValueError("groups must hold at least two groups, but all rows share one.")
-        self.name = f"robust, clustered in {len(sizes):,} groups"
-        # Unequal groups count as fewer.
-        self._n_effective = len(groups) ** 2 / float(sizes @ sizes)
-
-    def pool(self, scores: np.ndarray) -> np.ndarray:
-        return np.array([np.bincount(self._groups, score) for score in scores])
-
-    def degrees_of_freedom(self, n_free_rows: int) -> float:
-        return min(self._n_effective - 1, n_free_rows)
-
-    def shrinkage(self, n_rows: int) -> float:
-        return 1 - 1 / self._n_effective
 
 
 class Bartlett(Independent):
@@ -66,18 +75,25 @@ class Bartlett(Independent):
     if the rows allow.
     """
 
-    def __init__(self, bandwidth: int | None, steps: np.ndarray | None, reach: int = 0) -> None:
+    def __init__(
+        self,
+        bandwidth: int | None,
+        steps: np.ndarray | None,
+        reach: int = 0,
+        weights: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(weights)
         self.bandwidth, self._steps, self._reach = bandwidth, steps, reach
 
-    def tune(self, scores: np.ndarray) -> None:
-        n_moments, n_rows = scores.shape
+    def tune(self, instruments: np.ndarray, errors: np.ndarray) -> None:
+        n_moments, n_rows = instruments.shape
         if self.bandwidth is None:
-            wanted = max(automatic_bandwidth(scores), self._reach)
-            self.bandwidth = min(wanted, n_rows // (5 * n_moments + 5))
+            wanted = max(automatic_bandwidth(instruments * errors), self._reach)
+            self.bandwidth = min(wanted, n_rows // (_WINDOWS_PER_MOMENT * (n_moments + 1)))
         elif self.bandwidth >= n_rows - 1:
             raise ValueError(f"bandwidth={self.bandwidth} needs more than the {n_rows} rows here.")
         self._width = self.bandwidth + 1
-        self.name = f"HAC, Bartlett kernel over {self.bandwidth} lags"
+        self.name = f"robust to autocorrelation (HAC, Bartlett kernel over {self.bandwidth} lags)"
 
     def pool(self, scores: np.ndarray) -> np.ndarray:
         # Two rows share as many windows as the kernel's weight, so the cost is free of the width.
@@ -97,7 +113,9 @@ class Bartlett(Independent):
         return windows
 
     def degrees_of_freedom(self, n_free_rows: int) -> float:
-        return n_free_rows * 3 * self._width / (2 * self._width**2 + 1)
+        # The rows over the sum of the kernel's squared weights, as for a spectral estimate.
+        squared_weights = (2 * self._width**2 + 1) / (3 * self._width)
+        return super().degrees_of_freedom(n_free_rows) / squared_weights
 
     def shrinkage(self, n_rows: int) -> float:
         return 1 - self._width / n_rows + 1 / n_rows
@@ -111,10 +129,11 @@ def automatic_bandwidth(scores: np.ndarray) -> int:
     first autocorrelations (Newey and West, 1994), since each misses what the other sees.
     """
     n_moments, n_rows = scores.shape
+    # Newey and West's (1994) number of lags for the Bartlett kernel.
     lags = np.arange(1, min(int(4 * (n_rows / 100) ** (2 / 9)) + 2, n_rows))
     variances = np.maximum(np.vecdot(scores, scores), np.finfo(float).tiny)
     correlations = np.array([np.vecdot(scores[:, j:], scores[:, :-j]) for j in lags]) / variances
-    first = np.clip(correlations[0], -0.99, 0.99)
+    first = np.clip(correlations[0], -_MAX_MEMORY, _MAX_MEMORY)
     parametric = 2 * first / (1 - first**2)
     direct = 2 * lags @ correlations / np.maximum(1 + 2 * correlations.sum(axis=0), 1)
     bias = np.sqrt(max(np.mean(parametric**2), np.mean(direct**2)))

@@ -6,6 +6,7 @@ from scipy import special
 from ._covariance import Classical, Independent
 from ._projection import (
     NEGLIGIBLE,
+    ROUNDING,
     Equation,
     norms,
     orthonormalize,
@@ -16,7 +17,11 @@ from ._projection import (
 from ._results import IVTest
 
 WEIGHTS = ("2sls", "efficient")
-WEAK_F = 10
+WEAK_F = 10  # Staiger and Stock's (1997) rule of thumb
+# An F of 10 has a p-value near 0.002, so a score test above this one contradicts it.
+_WEAK_PVALUE = 0.01
+# A correlation, or a share of a length, below this is zero but for rounding.
+_EXACT = 1e-12
 
 
 class GMM:
@@ -27,7 +32,11 @@ class GMM:
     instruments, regressors, residuals : ndarray
         With the controls taken out; the instruments are orthonormal, the regressors of length 1.
     theta, variance : ndarray
-        The coefficients of those regressors, and their variances without a small-sample factor.
+        The coefficients of those regressors, and the variances that tests use, before `inflation`.
+    stderr : ndarray
+        The usual standard errors of X's coefficients, without a small-sample factor.
+    n_free : int
+        The rows, less the controls that each use one up.
     scale : ndarray
         What divides the leading `theta` to give X's coefficients in the user's units.
     """
@@ -43,6 +52,8 @@ class GMM:
         controls, to_controls = orthonormalize(equation.controls.values)
         self.n_free = self.n_rows - equation.n_absorbed - len(controls)
         _require_enough(equation, self.n_free)
+        # A cluster's scores sum to the same with or without a control that is nested in it.
+        self.n_free += equation.n_tied
 
         y, y_loadings = partial_out(equation.y[None], controls)
         X, X_loadings = partial_out(equation.X.values, controls)
@@ -55,7 +66,8 @@ class GMM:
         require_full_rank(self.regressors, names, "regressor")
         self.scale = norms(X)
         self.regressors[:n_effects] /= self.scale[:, None]
-        self.instruments, _ = orthonormalize(instruments)
+        self.instruments, self._to_instruments = orthonormalize(instruments)
+        self.instrument_names = equation.instruments.names
         self.n_spare = len(self.instruments) - len(self.regressors)
         if self.n_spare < 0:
             raise ValueError(
@@ -74,63 +86,90 @@ class GMM:
     def _solve(self, y: np.ndarray, controls: np.ndarray) -> np.ndarray:
         """Find the coefficients, and give the second step's shift in those of the controls."""
         self.first_stage = slopes = self.instruments @ self.regressors.T
-        if np.linalg.svd(slopes, compute_uv=False)[-1] < 1e-12:
+        if np.linalg.svd(slopes, compute_uv=False)[-1] < _EXACT:
             raise ValueError(
                 "The rank condition fails: given the controls, the instruments are exactly "
                 "uncorrelated with a regressor or with a combination of regressors."
             )
         reduced_form = self.instruments @ y
-        influence = np.linalg.pinv(slopes)
+        influence = np.linalg.pinv(slopes)  # two-stage least squares
         self.theta = influence @ reduced_form
-        self.residuals = errors = y - self.theta @ self.regressors
-        self.exact = bool(errors @ errors <= 1e-24 * (y @ y))
-        scores = self.instruments * errors
-        self.dependence.tune(scores)
-        covariance = self._covariance(self.instruments, errors)
+        self.residuals = y - self.theta @ self.regressors
+        self.exact = bool(self.residuals @ self.residuals <= _EXACT**2 * (y @ y))
+        self.dependence.tune(self.instruments, self.residuals)
+        pooled = self._pool(self.instruments, self.residuals)
         self.j_statistic, self.level_shift, shift = 0.0, 0.0, np.zeros(len(controls))
         if self.n_spare and not self.exact:
+            # Hansen's (1982) two-step estimate, and his J: the moments' distance from zero there.
+            covariance = self.dependence.covariance(pooled)
             weight = np.linalg.pinv(covariance, hermitian=True)
             best = np.linalg.pinv(slopes.T @ weight @ slopes, hermitian=True) @ slopes.T @ weight
             moments = reduced_form - slopes @ (best @ reduced_form)
             self.j_statistic = float(moments @ weight @ moments)
             if self.efficient and np.linalg.matrix_rank(covariance) == len(covariance):
                 influence, self.theta = best, best @ reduced_form
-                # The controls are instruments too, and efficient weights move their coefficients.
-                pool = self.dependence.pool
-                pull = pool((weight @ moments @ scores)[None])[0]
-                shift, level = pool(controls * errors) @ pull, pool(errors[None])[0] @ pull
+                weights = self.dependence.weights
+                constant = np.ones(self.n_rows) if weights is None else np.sqrt(weights)
+                pull = weight @ moments @ pooled
+                shift = self._shift(controls, pull)
+                self.level_shift = self._shift(constant[None], pull)[0] / (constant @ constant)
                 self.residuals = y - self.theta @ self.regressors
-                self.level_shift = level / self.n_rows
-                errors = self.residuals + shift @ controls + self.level_shift
-                covariance = self._covariance(self.instruments, errors)
-        self.variance = np.maximum(np.vecdot(influence @ covariance, influence), 0)
+                errors = self.residuals + shift @ controls + self.level_shift * constant
+                pooled = self._pool(self.instruments, errors)
+        usual, self.variance = self._variances(influence @ pooled)
+        self.stderr = np.sqrt(usual[: len(self.scale)]) / self.scale
         return shift
 
-    def _covariance(self, instruments: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    def _shift(self, controls: np.ndarray, pull: np.ndarray) -> np.ndarray:
+        """Give the controls' moments at the second step: they are instruments too, and so move."""
+        pooled = self._pool(controls, self.residuals)
+        return self.dependence.cross_covariance(pooled, pull[None])[:, 0]
+
+    def _pool(self, instruments: np.ndarray, errors: np.ndarray) -> np.ndarray:
+        """Give the pooled scores or, if covariances factorise, a root of their covariance."""
         if self.classical:
-            return np.eye(len(instruments)) * (errors @ errors / self.n_rows)
-        return self.dependence.covariance(instruments * errors)
+            return np.eye(len(instruments)) * np.sqrt(errors @ errors / self.n_rows)
+        return self.dependence.pool(instruments * errors)
+
+    def _variances(self, pooled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give each estimate's usual variance, where that is positive, and the one for tests."""
+        rows = pooled[:, None]
+        usual = np.array([self.dependence.cross_covariance(row, row).item() for row in rows])
+        for_tests = np.array([self.dependence.covariance(row).item() for row in rows])
+        return np.where(usual > 0, usual, for_tests), for_tests
+
+    def first_stage_slopes(self, column: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Give one regressor's slopes on the instruments, in the user's units, and `_variances`."""
+        slopes, to_units = self.first_stage[:, column], self._to_instruments.T * self.scale[column]
+        errors = self.regressors[column] - slopes @ self.instruments
+        return to_units @ slopes, *self._variances(to_units @ self._pool(self.instruments, errors))
 
     def score_covariance(self, scores: np.ndarray) -> np.ndarray:
         """Estimate the covariance of the scores' sums, whatever their mean; centres in place."""
-        scores -= scores.mean(axis=1, keepdims=True)
-        return self.dependence.covariance(scores) * self.inflation(self.n_free)
+        self.dependence.centre(scores)
+        covariance = self.dependence.covariance(self.dependence.pool(scores))
+        return covariance * self.inflation(self.n_free)
 
     def inflation(self, n_free: int) -> float:
         """Give the factor that undoes the downward bias of a covariance made from residuals."""
         return self.n_rows / n_free / self.dependence.shrinkage(self.n_rows)
 
     def _gauge_first_stage(self) -> None:
-        """Test how well the worst-predicted mix of regressors is predicted (Kleibergen-Paap)."""
+        """Test how well the worst-predicted mix of regressors is predicted.
+
+        This is Kleibergen and Paap's (2006) rank statistic.
+        """
         whiten = np.linalg.inv(np.linalg.cholesky(self.regressors @ self.regressors.T)).T
         left, _, right = np.linalg.svd(self.first_stage @ whiten)
         weakest = whiten @ right[-1] @ self.regressors
         spare = left[:, len(self.regressors) - 1 :].T @ self.instruments
         moments, df = spare @ weakest, self.n_spare + 1
         unexplained = weakest - moments @ spare
-        covariance = self._covariance(spare, unexplained) * self.n_rows
-        wald = _quadratic(moments, covariance / (self.n_free - len(self.instruments)))
-        if unexplained @ unexplained < 1e-24:
+        covariance = self.dependence.covariance(self._pool(spare, unexplained))
+        n_free = self.n_free - len(self.instruments)
+        covariance *= self.dependence.small_sample_factor(self.n_rows, n_free)
+        wald = _quadratic(moments, covariance)
+        if unexplained @ unexplained < _EXACT**2:
             wald = np.inf
         # The usual statistic can be huge when a few rows carry the instrument. The score form,
         # which does not first fit those rows, cannot.
@@ -139,12 +178,13 @@ class GMM:
             self.strength = _quadratic(moments, self.score_covariance(spare * weakest))
         title = "First stage (H0: the effect is not identified)"
         self.first_stage_test = IVTest(title, wald / df, self.pvalue(wald, df), df)
-        self.weak = bool(wald / df < WEAK_F or self.pvalue(self.strength, df) > 0.01)
+        self.weak = bool(wald / df < WEAK_F or self.pvalue(self.strength, df) > _WEAK_PVALUE)
 
     def overidentification_test(self) -> IVTest | None:
         """Give Hansen's J test, which is Sargan's under the classical covariance."""
         if not self.n_spare:
             return None
+        # Each control beyond the intercept shrinks the residuals, and so would inflate J.
         pvalue = special.chdtrc(self.n_spare, self.j_statistic * (self.n_free + 1) / self.n_rows)
         title = "Over-identification (H0: the instruments agree)"
         return IVTest(title, self.j_statistic, float(pvalue), self.n_spare)
@@ -170,7 +210,7 @@ class GMM:
 
 def _quadratic(moments: np.ndarray, covariance: np.ndarray) -> float:
     spread, axes = np.linalg.eigh(covariance)
-    return float((moments @ axes) ** 2 @ (1 / np.maximum(spread, 1e-30)))
+    return float((moments @ axes) ** 2 @ (1 / np.maximum(spread, ROUNDING**2)))
 
 
 def _require_enough(equation: Equation, n_free: int) -> None:

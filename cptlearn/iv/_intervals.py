@@ -8,6 +8,16 @@ from scipy import special
 from ._anderson_rubin import AndersonRubin, Profile
 from ._gmm import GMM
 
+# The t test has its level above this first-stage F (Lee, McCrary, Moreira and Porter, 2022).
+_STRONG_F = 105
+# The score statistic runs below F. It is checked too, lest a few rows carry the instruments.
+_STRONG_SCORE = 60
+# Margins for each spare instrument, since each adds bias.
+_F_PER_SPARE, _SCORE_PER_SPARE = 15, 5
+# J is uncentred, and so can reach its degrees of freedom; the correction for it stops at tenfold.
+_MIN_SHARE_BEYOND_J = 0.1
+_N_NODES = 64  # Gauss-Legendre nodes, ample for a smooth integrand
+
 
 def wald(fit: GMM, column: int, alpha: float) -> tuple[float, float, float]:
     """Give the t interval's ends and the p-value of no effect, allowing for a noisy covariance."""
@@ -19,12 +29,26 @@ def wald(fit: GMM, column: int, alpha: float) -> tuple[float, float, float]:
         return -np.inf, np.inf, 1.0
     if spare:
         # Estimated weights add noise of their own (Hwang and Sun, 2017).
-        variance *= df / (df - spare) / max(1 - fit.j_statistic / df, 0.1)
+        variance *= df / (df - spare) / max(1 - fit.j_statistic / df, _MIN_SHARE_BEYOND_J)
     coef, stderr = fit.coef[column], np.sqrt(variance) / fit.scale[column]
     if fit.exact:
         return coef, coef, float(AndersonRubin(fit).statistic([column], np.zeros(1)) == 0)
     margin = stderr * special.stdtrit(df - spare, 1 - alpha / 2)
     return coef - margin, coef + margin, 2 * special.stdtr(df - spare, -abs(coef) / stderr)
+
+
+def first_stage(fit: GMM, column: int, alpha: float, small_sample: bool) -> np.ndarray:
+    """Give, for each instrument, a regressor's slope, its error, its t interval and its p-value."""
+    slopes, usual, variance = fit.first_stage_slopes(column)
+    n_free = fit.n_free - len(fit.instruments)
+    factor = fit.dependence.small_sample_factor(fit.n_rows, n_free) if small_sample else 1
+    df = fit.dependence.degrees_of_freedom(n_free)
+    spread = np.maximum(np.sqrt(variance * fit.inflation(n_free)), np.finfo(float).tiny ** 0.5)
+    margin = spread * special.stdtrit(df, 1 - alpha / 2)
+    pvalues = 2 * special.stdtr(df, -np.abs(slopes) / spread)
+    return np.column_stack(
+        [slopes, np.sqrt(usual * factor), slopes - margin, slopes + margin, pvalues]
+    )
 
 
 def likelihood_ratio(
@@ -48,6 +72,7 @@ def likelihood_ratio(
     profile = Profile(source, [column])
     ratio = (profile.at(np.zeros(1)) - profile.minimum) / unit
     pvalue = _tail(ratio, max(strength, ratio), df)
+    # The critical value lies between chi-squared's on 1 and on df degrees, ends included.
     low, high = special.chdtri([1, df], alpha) * [0.99, 1.01]
     margin = brentq(lambda value: _tail(value, max(strength, value), df) - alpha, low, high)
     pieces = profile.level_set(profile.minimum + margin * unit)
@@ -57,14 +82,20 @@ def likelihood_ratio(
 def _beyond_doubt(fit: GMM) -> bool:
     """Tell whether the first stage is so strong that Wald's interval holds as it is.
 
-    An F of about 100 suffices with no spare instrument (Lee et al., 2022); each adds bias.
+    Under sampling weights it never does: a few heavy rows can sway the estimate and its residuals
+    together, at any strength.
     """
-    strong = fit.first_stage_test.statistic >= 105 + 15 * fit.n_spare
-    return strong and fit.strength >= 60 + 5 * fit.n_spare
+    usual = fit.first_stage_test.statistic >= _STRONG_F + _F_PER_SPARE * fit.n_spare
+    score = fit.strength >= _STRONG_SCORE + _SCORE_PER_SPARE * fit.n_spare
+    return usual and score and fit.dependence.weights is None
 
 
 def _tail(ratio: float, strength: float, df: int) -> float:
-    """Give P(A / ratio + B / strength > 1), for A and B chi-squared on 1 and df - 1 degrees."""
+    """Give P(A / ratio + B / strength > 1), for A and B chi-squared on 1 and df - 1 degrees.
+
+    This is the conditional likelihood ratio's tail (Andrews, Moreira and Stock, 2007), as an
+    integral over A = ratio sin(angle)^2.
+    """
     if ratio <= 0:
         return 1.0
     tail = special.chdtrc(1, ratio)
@@ -79,5 +110,5 @@ def _tail(ratio: float, strength: float, df: int) -> float:
 
 @cache
 def _quadrature() -> tuple[np.ndarray, np.ndarray]:
-    nodes, weights = np.polynomial.legendre.leggauss(64)
+    nodes, weights = np.polynomial.legendre.leggauss(_N_NODES)
     return (nodes + 1) * np.pi / 4, weights * np.pi / 4

@@ -12,6 +12,8 @@ from .._tables import check_memory
 
 # A variable with less than this share of its spread left is taken to have none.
 NEGLIGIBLE = 1e-6
+# The relative error that a long sum of floats may gather.
+ROUNDING = 1e-14
 
 
 @dataclass
@@ -24,14 +26,15 @@ class Block:
 
 @dataclass
 class Equation:
-    """y = X coef + nuisance + controls + error, with every variable already centred."""
+    """y = X coef + nuisance + controls + error, with every variable centred and weighted."""
 
     y: np.ndarray
     X: Block
     nuisance: Block
     instruments: Block
     controls: Block
-    n_absorbed: int = 1  # the degrees of freedom that centring took
+    n_absorbed: int = 1  # the degrees of freedom that centring and fixed effects took
+    n_tied: int = 0  # those, here and among the controls, that clusters account for
 
 
 def norms(values: np.ndarray) -> np.ndarray:
@@ -39,12 +42,18 @@ def norms(values: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("in,in->i", values, values))
 
 
-def centre(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give centred copies and the means; a variable that only rounding moves becomes zero."""
+def centre(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Give centred copies, times the roots of any weights (whose mean is 1), and the means."""
     centred = np.array(values, order="C")
     means = centred.mean(axis=1)
     centred -= means[:, None]
-    centred[norms(centred) <= 1e-14 * np.abs(means) * np.sqrt(values.shape[1])] = 0
+    # A variable that only rounding moves is constant.
+    centred[norms(centred) <= ROUNDING * np.abs(means) * np.sqrt(values.shape[1])] = 0
+    if weights is not None:
+        shifts = centred @ weights / len(weights)
+        means += shifts
+        centred -= shifts[:, None]
+        centred *= np.sqrt(weights)
     return centred, means
 
 

@@ -1,16 +1,17 @@
 """Instrumental-variable regression, conditional and with nuisance regressors."""
 
-from dataclasses import replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from .._tables import check_aligned, read_labels, read_table
-from ._base import BaseIV, listing
-from ._covariance import Bartlett, Classical, Clustered, Independent
+from .._tables import check_aligned
+from ._base import BaseIV, Fields, listing
+from ._clusters import Clustered, TwoWay, read_groupings
+from ._covariance import Bartlett, Classical, Independent, effective_count
 from ._gmm import GMM
-from ._inputs import finite_rows, read_inputs
-from ._projection import Block, Equation, centre, require_outcome_absent
+from ._inputs import Columns, Inputs, read_inputs, renumber
+from ._panel import Panel
 
 
 class IVRegression(BaseIV):
@@ -28,9 +29,11 @@ class IVRegression(BaseIV):
         Two-stage least squares, or two-step GMM weighted by the inverse of that covariance.
     bandwidth : int or "auto", default="auto"
         The last lag to which the Bartlett kernel of ``"hac"`` gives weight.
-    small_sample : bool, default=False
-        Whether `stderr_` carries the factor sqrt(n / (n - number of coefficients)). Intervals
-        and tests always allow for the sample's size.
+    small_sample : bool, default=True
+        Whether `stderr_` allows for the number of coefficients and of clusters. Without that it
+        is too small if there are many controls. Intervals and tests always allow for them.
+    categorical_features : label, position or list of them, optional
+        The columns of `given` whose numbers are codes for categories.
     nan_policy : {"raise", "omit"}, default="raise"
         What to do with rows that hold NaN or inf.
 
@@ -50,7 +53,8 @@ class IVRegression(BaseIV):
         Whether the instruments are too weak for `coef_` and `stderr_` to be trusted.
     bandwidth_ : int or None
     n_samples_, n_omitted_ : int
-        The numbers of rows used, and omitted as incomplete.
+        The numbers of rows used, and omitted: as incomplete, as having zero weight, or as alone
+        in a category of `given`, which fits them exactly.
 
     See Also
     --------
@@ -80,101 +84,106 @@ class IVRegression(BaseIV):
         covariance: str = "robust",
         weights: str = "2sls",
         bandwidth: int | str = "auto",
-        small_sample: bool = False,
+        small_sample: bool = True,
+        categorical_features: Columns = None,
         nan_policy: str = "raise",
     ) -> None:
         self.covariance = covariance
         self.weights = weights
         self.bandwidth = bandwidth
         self.small_sample = small_sample
+        self.categorical_features = categorical_features
         self.nan_policy = nan_policy
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: ArrayLike,
+        y: ArrayLike,
         *,
-        instruments: Any = None,
-        given: Any = None,
-        nuisance: Any = None,
-        groups: Any = None,
+        instruments: ArrayLike | None = None,
+        given: ArrayLike | None = None,
+        nuisance: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
         """Estimate the effects.
 
         Parameters
         ----------
-        X : table of shape (n_samples, n_features)
+        X : table of shape (n_samples, n_features), or a series
             The regressors whose effects are wanted.
         y : array-like of shape (n_samples,)
         instruments : table or column
             Required; at least as many as X and `nuisance` have columns. May hold categories.
         given : table or column, optional
-            What to condition on (conditional IV). May hold categories.
+            What to condition on (conditional IV). Categories are fixed effects, and may have any
+            number of levels.
         nuisance : table or column, optional
             Further regressors to instrument, whose effects are of no interest (nuisance IV).
-        groups : array-like of shape (n_samples,), optional
+        groups : column, or table of two columns, optional
             Labels of rows that depend on each other; the robust covariance is then clustered.
+            With two columns, rows may depend on each other if they share either label.
+        sample_weight : array-like of shape (n_samples,), optional
+            Sampling weights: how much of the population each row stands for. Their scale does
+            not matter.
 
         Returns
         -------
         self
         """
         bandwidth = self._check_options()
-        inputs = read_inputs(self, X, y, instruments, given=given, nuisance=nuisance)
-        if groups is not None:
-            check_aligned(X=X, y=y, groups=groups)
-        dependence = self._dependence(bandwidth, groups, inputs.kept)
-        (outcome,), (y_mean,) = centre(inputs.block("y").values)
-        regressors, X_means = centre(inputs.block("X").values)
-        blocks, encoders = {}, {}
-        for argument in ("instruments", "given", "nuisance"):
-            blocks[argument], encoders[argument] = inputs.encode(argument)
-            require_outcome_absent(outcome, blocks[argument], argument)
-        effects = Block(regressors, inputs.block("X").names)
-        equation = Equation(
-            outcome, effects, blocks["nuisance"], blocks["instruments"], blocks["given"]
+        self._require_fitting_covariance(groups, sample_weight)
+        inputs = read_inputs(
+            self,
+            X,
+            y,
+            instruments,
+            sample_weight=sample_weight,
+            categorical_features=self.categorical_features,
+            given=given,
+            nuisance=nuisance,
         )
-        fit = GMM(equation, dependence, self.weights)
+        check_aligned(X=X, y=y, instruments=instruments, given=given, groups=groups)
+        panel = Panel(inputs)
+        inputs.omitted["rows alone in their category"] = int(np.sum(~panel.used))
+        rows = np.flatnonzero(inputs.kept)[panel.used]
+        if groups is None:
+            dependence, n_tied = self._unclustered(bandwidth, rows, panel.weights), 0
+        else:
+            dependence, n_tied = _cluster(groups, rows, panel)
+        fit = GMM(panel.equation(n_tied), dependence, self.weights)
 
-        self._level = y_mean - X_means @ fit.coef - fit.level_shift
-        self._terms, self.intercept_ = {}, float(self._level)
-        for argument, coef in (("given", fit.control_coef), ("nuisance", fit.nuisance_coef)):
-            table = inputs.tables[argument]
-            origin = replace(
-                table, values=np.zeros((1, table.shape[1])), frame=None, frame_rows=None
-            )
-            self._terms[argument] = origin, encoders[argument], coef
-            if len(coef):
-                self.intercept_ += float(encoders[argument].transform(origin)[0] @ coef)
-        self.nuisance_coef_ = self._slopes("nuisance")
-        self._adopt(
-            fit,
-            inputs,
-            [(name, listing(blocks[name].names)) for name in blocks],
-        )
+        self._level, self._terms = panel.level(fit), panel.terms(fit)
+        self.intercept_ = self._level + sum(terms.at_origin for terms in self._terms.values())
+        self.nuisance_coef_ = fit.nuisance_coef
+        self._adopt(fit, inputs, _describe(inputs, panel))
         return self
 
-    def _dependence(self, bandwidth: int | None, groups: Any, kept: np.ndarray) -> Independent:
-        if groups is not None:
-            if self.covariance != "robust":
-                raise ValueError(
-                    'groups needs covariance="robust", which then allows any dependence within '
-                    f"a group, not {self.covariance!r}."
-                )
-            return Clustered(read_labels(groups, "groups")[kept])
+    def _require_fitting_covariance(
+        self, groups: ArrayLike | None, sample_weight: ArrayLike | None
+    ) -> None:
+        if groups is not None and self.covariance != "robust":
+            raise ValueError(
+                'groups needs covariance="robust", which then allows any dependence within '
+                f"a group, not {self.covariance!r}."
+            )
+        if sample_weight is not None and self.covariance == "classical":
+            raise ValueError(
+                'sample_weight needs covariance="robust" or "hac", since weighted errors do not '
+                'have the equal variances that "classical" assumes.'
+            )
+
+    def _unclustered(
+        self, bandwidth: int | None, rows: np.ndarray, weights: np.ndarray | None
+    ) -> Independent:
         if self.covariance == "hac":
-            return Bartlett(bandwidth, None if kept.all() else np.diff(np.flatnonzero(kept)))
-        return Classical() if self.covariance == "classical" else Independent()
+            unbroken = rows[-1] - rows[0] == len(rows) - 1
+            return Bartlett(bandwidth, None if unbroken else np.diff(rows), weights=weights)
+        return Classical() if self.covariance == "classical" else Independent(weights)
 
-    def _slopes(self, argument: str) -> np.ndarray:
-        """Give the change in the prediction as each column goes from 0 to 1."""
-        origin, encoder, coef = self._terms[argument]
-        if not len(coef):
-            return np.zeros(origin.shape[1])
-        steps = encoder.transform(replace(origin, values=np.eye(origin.shape[1])))
-        return (steps - encoder.transform(origin)) @ coef
-
-    def predict(self, X: Any, *, given: Any = None, nuisance: Any = None) -> np.ndarray:
+    def predict(
+        self, X: ArrayLike, *, given: ArrayLike | None = None, nuisance: ArrayLike | None = None
+    ) -> np.ndarray:
         """Predict y under the intervention that sets the regressors to X.
 
         Where X is only observed, hidden confounders make least squares the better predictor.
@@ -192,21 +201,37 @@ class IVRegression(BaseIV):
         prediction = self._read_query(X) @ self.coef_ + self._level
         check_aligned(X=X, given=given, nuisance=nuisance)
         for argument, data in (("given", given), ("nuisance", nuisance)):
-            if data is None:
-                continue
-            origin, encoder, coef = self._terms[argument]
-            table = read_table(data, argument)
-            if table.shape[1] != origin.shape[1] or (
-                table.frame is not None and table.names != origin.names
-            ):
-                raise ValueError(
-                    f"{argument} had the columns {list(origin.names)} in fit, but has "
-                    f"{list(table.names)}."
-                )
-            finite_rows({argument: table})
-            table = table.recode(origin.categories)
-            sizes = [np.inf if known is None else len(known) for known in origin.categories]
-            if unseen := np.count_nonzero((table.values >= sizes).any(axis=1)):
-                raise ValueError(f"{argument} has a category unseen in fit in {unseen} row(s).")
-            prediction += encoder.transform(table) @ coef
+            if data is not None:
+                prediction += self._terms[argument].predict(data)
         return prediction
+
+
+def _cluster(groups: ArrayLike, rows: np.ndarray, panel: Panel) -> tuple[Independent, int]:
+    """Give the clustered covariance, and the number of controls that are tied to its groups."""
+    groupings = [renumber(codes[rows]) for codes in read_groupings(groups)]
+    if len(groupings) not in (1, 2):
+        raise ValueError(
+            f"groups has {len(groupings)} columns, but rows can be clustered in one way or two. "
+            "Leave out a column whose groups lie within another's, or join columns that together "
+            "name one group into one."
+        )
+    ways, tied = [], []
+    for codes in groupings:
+        nested, between = panel.ties(codes)
+        n_between = panel.rank(nested | between) - panel.rank(nested)
+        ways.append(Clustered(codes, panel.weights, n_between))
+        tied += [nested, between]
+    return ways[0] if len(ways) == 1 else TwoWay(*ways), panel.rank(np.any(tied, axis=0))
+
+
+def _describe(inputs: Inputs, panel: Panel) -> Fields:
+    given = inputs.names("given")
+    for j, n_levels in panel.absorbed.items():
+        given[j] += f" ({n_levels:,} levels)"
+    fields = [("instruments", listing(inputs.names("instruments"))), ("given", listing(given))]
+    if nuisance := inputs.names("nuisance"):
+        fields.append(("nuisance", listing(nuisance)))
+    if panel.weights is not None:
+        size = f"effective sample size {effective_count(panel.weights):,.0f}"
+        fields.append(("sampling weights", size))
+    return fields

@@ -7,6 +7,9 @@ import numpy as np
 
 from ..results import Report, format_fields, format_table
 
+_MAX_SLOPES = 12  # More would push the effects off the screen.
+_NOTE_WIDTH = 88  # about that of the tables above the notes
+
 
 class WeakInstrumentWarning(UserWarning):
     """The instruments barely identify the effect, so `coef_` and `stderr_` may mislead.
@@ -99,6 +102,16 @@ class ConfidenceSet(Report):
         )
 
 
+@dataclass(frozen=True, eq=False)
+class FirstStage:
+    """The regressions of X on the instruments, given the controls."""
+
+    instruments: list[str]
+    # For each regressor, a row for each instrument: slope, error, low, high and p-value.
+    estimates: dict[str, np.ndarray]
+    test: IVTest
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class IVSummary(Report):
     """A fit laid out for reading.
@@ -122,8 +135,9 @@ class IVSummary(Report):
     >>> from cptlearn import TimeSeriesIV
     >>> from cptlearn.datasets import make_instrumental_var
     >>> data = make_instrumental_var(2000, random_state=0)
-    >>> TimeSeriesIV().fit(data.X, data.y, instruments=data.instruments).summary().names
-    ['x0']
+    >>> summary = TimeSeriesIV().fit(data.X, data.y, instruments=data.instruments).summary()
+    >>> summary.names, summary.table["stage"][:2]
+    (['x0'], ['second', 'first'])
     """
 
     title: str
@@ -135,13 +149,53 @@ class IVSummary(Report):
     alpha: float
     fields: list[tuple[str, str]]
     notes: list[str]
+    _outcome: str
+    _first_stage: FirstStage
 
-    def _text(self) -> str:
-        header = ["", "effect", "std. error", f"{100 * (1 - self.alpha):g}% interval", "p-value"]
-        columns = self.names, self.coef, self.stderr, self.intervals, self.pvalues
+    @property
+    def table(self) -> dict[str, list]:
+        """A row for each effect, then for each slope of the first stage; any data frame reads it.
+
+        The columns are ``stage``, ``outcome``, ``term``, ``coef``, ``stderr``, ``low``, ``high``,
+        ``pvalue`` and ``first_stage_f``, which is the whole fit's.
+        """
+        first = self._first_stage
+        labels = [("second", self._outcome, name) for name in self.names]
+        labels += [("first", name, term) for name in first.estimates for term in first.instruments]
+        numbers = np.vstack([self._effects, *first.estimates.values()])
+        keys = "stage", "outcome", "term", "coef", "stderr", "low", "high", "pvalue"
+        columns = [*map(list, zip(*labels, strict=True)), *numbers.T.tolist()]
+        strength = {"first_stage_f": [first.test.statistic] * len(labels)}
+        return dict(zip(keys, columns, strict=True)) | strength
+
+    @property
+    def _effects(self) -> np.ndarray:
+        return np.column_stack([self.coef, self.stderr, self.intervals, self.pvalues])
+
+    def _format(self, corner: str, quantity: str, names: list[str], numbers: np.ndarray) -> str:
+        header = [
+            corner,
+            quantity,
+            "std. error",
+            f"{100 * (1 - self.alpha):g}% interval",
+            "p-value",
+        ]
         rows = [
             [name, f"{coef:.5g}", f"{stderr:.4g}", f"[{low:.5g}, {high:.5g}]", f"{pvalue:.3g}"]
-            for name, coef, stderr, (low, high), pvalue in zip(*columns, strict=True)
+            for name, (coef, stderr, low, high, pvalue) in zip(names, numbers, strict=True)
         ]
-        parts = [format_fields(self.title, self.fields), format_table(header, rows)]
-        return "\n\n".join([*parts, *(textwrap.fill(note, 88) for note in self.notes)])
+        return format_table(header, rows)
+
+    def _text(self) -> str:
+        first = self._first_stage
+        names = [f"{term} -> {name}" for name in first.estimates for term in first.instruments]
+        parts = [
+            format_fields(self.title, self.fields),
+            self._format("", "effect", self.names, self._effects),
+        ]
+        if len(names) <= _MAX_SLOPES:
+            slopes = np.vstack(list(first.estimates.values()))
+            parts.append(self._format("first stage", "slope", names, slopes))
+        else:
+            parts.append(f"The first stage's {len(names):,} slopes are in this summary's table.")
+        return "\n\n".join([*parts, *(textwrap.fill(note, _NOTE_WIDTH) for note in self.notes)])

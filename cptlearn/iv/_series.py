@@ -98,13 +98,11 @@ def read_series(inputs: Inputs, clock: Clock) -> Series:
     clock = clock.take(inputs.kept[clock.rows])
     order = (np.cumsum(inputs.kept) - 1)[clock.rows]
     blocks = {name: inputs.block(name) for name in ("y", "X")}
-    blocks["instruments"], _ = inputs.encode("instruments")
-    given, encoder = inputs.encode("given")
+    blocks["instruments"], _ = inputs.expand("instruments")
+    given, source = inputs.expand("given")
     table = inputs.tables["given"]
     categorical = [j for j, levels in enumerate(table.categories) if levels is not None]
-    calendar = np.isin(
-        encoder.source, [j for j in categorical if _is_calendar(table.values[order, j])]
-    )
+    calendar = np.isin(source, [j for j in categorical if _is_calendar(table.values[order, j])])
     for name, chosen in (("given", ~calendar), ("calendar", calendar)):
         blocks[name] = Block(given.values[chosen], [given.names[j] for j in np.flatnonzero(chosen)])
     for block in blocks.values():

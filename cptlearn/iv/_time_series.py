@@ -6,14 +6,14 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
-from .._tables import check_choice, check_count, check_table
+from .._tables import check_choice, check_count
 from ._base import BaseIV, Fields, count_or_auto, listing
 from ._clock import read_clock
 from ._covariance import Bartlett, Classical, Independent
 from ._detection import choose_seasons
 from ._forecast import broadcast_intervention, forecast_remainder
 from ._gmm import GMM
-from ._inputs import as_numbers, finite_rows, read_inputs, read_outcome
+from ._inputs import finite_rows, read_inputs, read_outcome, read_regressors
 from ._lags import (
     conditional_plan,
     count_instrument_lags,
@@ -55,7 +55,7 @@ class TimeSeriesIV(BaseIV):
     covariance : {"hac", "robust", "classical"}, default="hac"
     weights : {"efficient", "2sls"}, default="efficient"
     bandwidth : int or "auto", default="auto"
-    small_sample : bool, default=False
+    small_sample : bool, default=True
         These four are as in `IVRegression`.
     nan_policy : {"raise", "omit"}, default="raise"
         Omitted rows become gaps, which no lag spans.
@@ -109,7 +109,7 @@ class TimeSeriesIV(BaseIV):
         covariance: str = "hac",
         weights: str = "efficient",
         bandwidth: int | str = "auto",
-        small_sample: bool = False,
+        small_sample: bool = True,
         nan_policy: str = "raise",
     ) -> None:
         self.method = method
@@ -227,9 +227,11 @@ class TimeSeriesIV(BaseIV):
         notes = super()._notes()
         if self._robust.fit is not self._fit:
             notes.append(
-                "Nuisance IV is weakly identified or fits poorly here, so the intervals and tests "
-                "also rest on conditional IV, whose first-stage F is "
-                f'{self._robust.fit.first_stage_test.statistic:.4g}. Consider method="civ".'
+                "The default method, nuisance IV, is weak or fits poorly here, so the estimate "
+                "and its standard error may mislead. The intervals and tests also rest on "
+                "conditional IV, whose first-stage F is "
+                f"{self._robust.fit.first_stage_test.statistic:.4g}. "
+                'Pass method="civ" for its estimate.'
             )
         return notes
 
@@ -317,7 +319,7 @@ class TimeSeriesIV(BaseIV):
             The last entry forecasts the step after the series. Rows that lack the history are NaN.
         """
         check_is_fitted(self, "coef_")
-        tables = {"X": as_numbers(check_table(self, X, reset=False), "X"), "y": read_outcome(y)}
+        tables = {"X": read_regressors(self, X, reset=False), "y": read_outcome(y)}
         clock = read_clock(len(tables["X"]), times, groups, X=X, y=y)
         clock = clock.take(finite_rows(tables, self.nan_policy)[clock.rows])
         values = self._read_query(do) if hasattr(do, "columns") else np.asarray(do, float)

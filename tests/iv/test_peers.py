@@ -30,9 +30,8 @@ def peer_arguments(table):
 
 
 @pytest.mark.parametrize("weights", ["2sls", "efficient"])
-@pytest.mark.parametrize(
-    ("name", "small"), [*((name, False) for name in COVARIANCES), ("robust", True), ("hac", True)]
-)
+@pytest.mark.parametrize("small", [False, True])
+@pytest.mark.parametrize("name", COVARIANCES)
 def test_estimates_equal_linearmodels(table, name, small, weights):
     options, kind, config = COVARIANCES[name]
     ours = IVRegression(weights=weights, small_sample=small, **options)
@@ -56,11 +55,13 @@ def test_estimates_equal_linearmodels(table, name, small, weights):
         assert_allclose(ours.overidentification_.statistic, peer.sargan.stat)
 
 
-@pytest.mark.parametrize("name", ["classical", "robust", "hac"])
+@pytest.mark.parametrize("name", COVARIANCES)
 def test_first_stage_is_the_usual_f(table, name):
     options, kind, config = COVARIANCES[name]
     x, instruments = table["X"][:, :1], table["instruments"]
-    ours = IVRegression(**options).fit(x, table["y"], instruments=instruments, given=table["given"])
+    ours = IVRegression(**options).fit(
+        x, table["y"], instruments=instruments, given=table["given"], groups=config.get("clusters")
+    )
     design = np.hstack([instruments, peer_arguments(table)[1]])
     peer = IV2SLS(x, design, None, None).fit(cov_type=kind, debiased=True, **config)
     assert_allclose(
