@@ -87,7 +87,7 @@ def _beyond_doubt(fit: GMM) -> bool:
     """
     usual = fit.first_stage_test.statistic >= _STRONG_F + _F_PER_SPARE * fit.n_spare
     score = fit.strength >= _STRONG_SCORE + _SCORE_PER_SPARE * fit.n_spare
-    return usual and score and fit.dependence.weights is None
+    return usual and score and not fit.weak and fit.dependence.weights is None
 
 
 def _tail(ratio: float, strength: float, df: int) -> float:

@@ -9,6 +9,11 @@ from ..results import Report, format_fields, format_table
 
 _MAX_SLOPES = 12  # More would push the effects off the screen.
 _NOTE_WIDTH = 88  # about that of the tables above the notes
+_LEAST_PVALUE = 1e-16  # Further out, an approximate law's tail means nothing, and underflows to 0.
+
+
+def _format_pvalue(pvalue: float) -> str:
+    return f"<{_LEAST_PVALUE:g}" if pvalue < _LEAST_PVALUE else f"{pvalue:.3g}"
 
 
 class WeakInstrumentWarning(UserWarning):
@@ -46,7 +51,8 @@ class IVTest(Report):
     df: int
 
     def _line(self) -> str:
-        return f"{self.statistic:.4g} on {self.df} df, p = {self.pvalue:.3g}"
+        line = f"{self.statistic:.4g} on {self.df} df, p = {_format_pvalue(self.pvalue)}"
+        return line.replace("= <", "< ")
 
     def _text(self) -> str:
         return f"{self.name}: {self._line()}"
@@ -181,7 +187,13 @@ class IVSummary(Report):
             "p-value",
         ]
         rows = [
-            [name, f"{coef:.5g}", f"{stderr:.4g}", f"[{low:.5g}, {high:.5g}]", f"{pvalue:.3g}"]
+            [
+                name,
+                f"{coef:.5g}",
+                f"{stderr:.4g}",
+                f"[{low:.5g}, {high:.5g}]",
+                _format_pvalue(pvalue),
+            ]
             for name, (coef, stderr, low, high, pvalue) in zip(names, numbers, strict=True)
         ]
         return format_table(header, rows)

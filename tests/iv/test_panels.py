@@ -197,6 +197,14 @@ def test_two_way_errors_equal_linearmodels_in_every_container():
     assert "clustered two ways, in 60 and 30 groups" in repr(iv.summary())
 
 
+@pytest.mark.parametrize("n_groups", [2, 3, 4])
+def test_no_more_groups_than_instruments_give_no_interval(table, n_groups):
+    iv = IVRegression().fit(
+        **table | {"X": table["X"][:, :1], "nuisance": None}, groups=ROW % n_groups
+    )
+    assert iv.weak_ and np.isinf(iv.conf_int()).all() and iv.summary().pvalues == 1
+
+
 def test_a_negative_two_way_variance_is_never_reported():
     n_negative = 0
     for run in range(40):
