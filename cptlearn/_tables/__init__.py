@@ -10,8 +10,8 @@ from ._checks import (
     indexed_input,
 )
 from ._encoding import Encoder
-from ._reading import check_table, read_labels, read_numbers, read_table, read_vector
-from ._table import Table, take_rows
+from ._reading import check_table, column_names, read_labels, read_numbers, read_table, read_vector
+from ._table import Table, is_number, listed, take_rows
 from ._weights import read_column, read_weights
 
 __all__ = [
@@ -23,8 +23,11 @@ __all__ = [
     "check_fraction",
     "check_memory",
     "check_table",
+    "column_names",
     "complete_rows",
     "indexed_input",
+    "is_number",
+    "listed",
     "read_column",
     "read_labels",
     "read_numbers",

@@ -1,9 +1,11 @@
 """Read pandas, polars, Arrow, NumPy and plain lists alike."""
 
 import datetime
+import enum
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from dataclasses import replace
+from numbers import Number
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,12 +14,13 @@ from scipy import sparse
 from sklearn.utils.validation import validate_data
 
 from ._checks import complete_rows
-from ._table import Table, as_array, wrap
+from ._table import Table, as_array, is_number, wrap
 
 Column = tuple[np.ndarray, np.ndarray | None]
 
 _LOOKS_MEASURED = re.compile(r"\s*[-+$€£<>]?\s*\d[\d.,:/\sTZeE+-]*%?\s*")
 _MANY_LEVELS = 20
+_EXACT_FLOATS = 2.0**53  # From here on, neighbouring integers share a float.
 _DATES = np.empty(0)  # Stands in for the categories of a column of dates.
 
 
@@ -26,8 +29,9 @@ def read_table(
 ) -> Table:
     """Read a table, or a single column, without changing it.
 
-    Text, booleans, categoricals and `categorical_features` become class codes; dates and
-    durations become seconds. Text that is an ID or a mistyped measurement is refused.
+    Text, booleans, categoricals, other objects and `categorical_features` become class codes;
+    dates, periods, times of day and durations become seconds. Text that is an ID or a mistyped
+    measurement is refused.
     """
     table = _read(data, name)
     named = table.locate(categorical_features, "categorical_features")
@@ -36,6 +40,7 @@ def read_table(
         for j, categories in enumerate(table.categories):
             if categories is not None and j not in named and j not in declared:
                 _check_text(table, j, name)
+    table = _keep_integers_apart(table, data, named, name)
     numeric = [j for j in named if table.categories[j] is None]
     if not numeric:
         return table
@@ -43,6 +48,45 @@ def read_table(
     for j in numeric:
         values[:, j], all_categories[j] = _factorize(values[:, j], np.isnan(values[:, j]))
     return replace(table, values=values, categories=tuple(all_categories))
+
+
+def _keep_integers_apart(table: Table, data: Any, labels: Sequence[int], name: str) -> Table:
+    """Read again the columns that floats may have merged: exactly, if they are among `labels`."""
+    columns = labels if isinstance(data, Table) else range(table.shape[1])
+    huge = _huge_columns(table) if len(columns) else []
+    if not (columns := [j for j in huge if j in columns]):
+        return table
+    exact = _read(data.to_native() if isinstance(data, Table) else data, name, exact_integers=True)
+    values, categories = table.values.copy(), list(table.categories)
+    for j in columns:
+        found = exact.categories[j]
+        if j in labels:
+            _refuse_rounded_labels(exact.select([j]), name)
+            values[:, j], categories[j] = exact.values[:, j], found
+        elif found is not None and 2 * len(np.unique(found.astype(float))) <= len(found):
+            raise ValueError(
+                f"Column {table.names[j]!r} of {name} holds integers beyond 2**53, most of which "
+                "are equal as floats. Give it a categorical type, or subtract an offset."
+            )
+    return replace(table, values=values, categories=tuple(categories))
+
+
+def _huge_columns(table: Table) -> list[int]:
+    high, low = (end.reduce(table.values, axis=0, initial=0) for end in (np.fmax, np.fmin))
+    return np.flatnonzero(np.maximum(high, -low) >= _EXACT_FLOATS).tolist()
+
+
+def _refuse_rounded_labels(table: Table, name: str) -> None:
+    if huge := _huge_columns(table):
+        raise ValueError(
+            f"Column {table.names[huge[0]]!r} of {name} holds labels as floats beyond 2**53, where "
+            "different IDs become equal. Load them as integers or as text."
+        )
+
+
+def column_names(data: Any, name: str) -> tuple[Hashable, ...]:
+    """Give the names that `read_table` would."""
+    return _read(data, name).names
 
 
 def read_vector(data: Any, name: str) -> Table:
@@ -57,7 +101,7 @@ def read_numbers(data: Any, name: str, *, finite: bool = True) -> Table:
     """Read columns that must be numbers, by default finite; booleans count as 0 and 1."""
     table = _read(data, name)
     for label, categories in zip(table.names, table.categories, strict=True):
-        text = [] if categories is None else [c for c in categories if isinstance(c, str)]
+        text = [] if categories is None else [c for c in categories if not is_number(c)]
         if text:
             raise ValueError(
                 f"{name} must hold numbers, but column {label!r} holds text such as "
@@ -71,8 +115,10 @@ def read_numbers(data: Any, name: str, *, finite: bool = True) -> Table:
 
 def read_labels(data: Any, name: str) -> np.ndarray:
     """Read row labels such as `groups`, as codes 0, 1, ...; several columns act jointly."""
-    values = _read(data, name, exact_integers=True).values
+    table = _read(data, name, exact_integers=True)
+    values = table.values
     complete_rows({name: values})
+    _refuse_rounded_labels(table, name)
     if values.shape[1] == 1:
         return np.unique(values[:, 0], return_inverse=True)[1]
     return np.unique(values, axis=0, return_inverse=True)[1].ravel()
@@ -117,7 +163,8 @@ def check_table(
             "The feature names should match those that were passed during fit: "
             f"{list(names)}, but these are {list(table.names)}."
         )
-    return table.recode(categories)
+    labels = [j for j, known in enumerate(categories) if known is not None]
+    return _keep_integers_apart(table, X, labels, "X").recode(categories)
 
 
 def _read(data: Any, name: str, exact_integers: bool = False) -> Table:
@@ -125,6 +172,9 @@ def _read(data: Any, name: str, exact_integers: bool = False) -> Table:
         return data
     if sparse.issparse(data):
         raise TypeError(f"{name} is sparse, but dense data is required. Use {name}.toarray().")
+    if not isinstance(data, np.ndarray) and nw.dependencies.is_pandas_index(data):
+        data = data.to_frame() if data.nlevels > 1 else data.to_series()
+        data = data.reset_index(drop=True)
     frame = wrap(data)
     if isinstance(frame, nw.Series):
         label = name if frame.name in (None, "") else frame.name
@@ -172,6 +222,11 @@ def _read_series(series: Any, exact_integers: bool) -> Column:
         seconds = series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 1e6
         return np.where(missing, np.nan, seconds), _DATES
     array = series.to_numpy()
+    exact = dtype in (nw.Categorical, nw.Enum) or (exact_integers and dtype.is_integer())
+    if exact and array.dtype.kind == "f":  # A gap has turned any integers into floats.
+        native = series.to_native()
+        pandas = nw.dependencies.is_pandas_series(native)
+        array = np.array(native.astype(object) if pandas else series.to_list(), dtype=object)
     if dtype.is_numeric() and array.dtype.kind in "fiu":
         return _read_array(array, exact_integers)
     missing = series.is_null().to_numpy()
@@ -212,7 +267,25 @@ def _read_array(array: np.ndarray, exact_integers: bool) -> Column:
     for time_type, dtype in ((datetime.date, "M8[us]"), (datetime.timedelta, "m8[us]")):
         if types and all(issubclass(t, time_type) for t in types):
             return _read_array(_with_none(array, missing).astype(dtype), False)
-    return array.astype(np.float64), None
+    return _read_objects(array, missing, types, exact_integers)
+
+
+def _read_objects(
+    array: np.ndarray, missing: np.ndarray, types: set[type], exact_integers: bool
+) -> Column:
+    numbers = all(issubclass(t, Number | np.bool_) and not issubclass(t, enum.Enum) for t in types)
+    if (numbers and not exact_integers) or not all(issubclass(t, Hashable) for t in types):
+        return array.astype(np.float64), None
+    codes, labels = _factorize(array, missing)
+    if types == {datetime.time}:
+        seconds = [3600 * t.hour + 60 * t.minute + t.second + t.microsecond / 1e6 for t in labels]
+        kind = None
+    elif types and all(hasattr(t, "start_time") for t in types):  # pandas' periods.
+        seconds, kind = [period.start_time.timestamp() for period in labels], _DATES
+    else:
+        return codes, labels
+    codes[~missing] = np.take(seconds, codes[~missing].astype(np.intp))
+    return codes, kind
 
 
 def _with_none(array: np.ndarray, missing: np.ndarray) -> np.ndarray:
@@ -225,10 +298,22 @@ def _factorize(array: np.ndarray, missing: np.ndarray) -> tuple[np.ndarray, np.n
         categories, codes[~missing] = np.unique(present, return_inverse=True)
         return codes, categories
     # Hashing beats sorting every row, and labels of mixed types cannot be compared.
-    labels = sorted(set(present), key=lambda label: (isinstance(label, str), label))
+    labels = _in_order(dict.fromkeys(present))
     index = {label: code for code, label in enumerate(labels)}
     codes[~missing] = np.fromiter(map(index.__getitem__, present), float, len(present))
     return codes, np.fromiter(labels, dtype=object, count=len(labels))
+
+
+def _in_order(labels: Collection) -> list:
+    """Sort labels, the same way in every process: enums as declared, and text after numbers."""
+    kinds = set(map(type, labels))
+    if len(kinds) == 1 and issubclass(kind := kinds.pop(), enum.Enum):
+        places = {member: place for place, member in enumerate(kind)}
+        return sorted(labels, key=lambda member: places.get(member, len(places)))
+    try:
+        return sorted(labels, key=lambda label: (isinstance(label, str), label))
+    except TypeError:  # They have no order but that of their first rows.
+        return list(labels)
 
 
 def _declared_categorical(frame: Any) -> set[int]:
@@ -238,14 +323,19 @@ def _declared_categorical(frame: Any) -> set[int]:
     return {j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)}
 
 
+def _is_measurement(label: object) -> bool:
+    plain = isinstance(label, str | Number) and not isinstance(label, enum.Enum)
+    return plain and bool(_LOOKS_MEASURED.fullmatch(str(label)))
+
+
 def _check_text(table: Table, column: int, name: str) -> None:
     """Refuse text that, taken as categories, would silently hide what it measures."""
     categories = table.categories[column]
     if categories is None or len(categories) <= _MANY_LEVELS:
         return
     where = f"Column {table.names[column]!r} of {name}"
-    sample = [str(label) for label in categories[:: max(1, len(categories) // 200)]]
-    measured = [label for label in sample if _LOOKS_MEASURED.fullmatch(label)]
+    sample = categories[:: max(1, len(categories) // 200)].tolist()
+    measured = [label for label in sample if _is_measurement(label)]
     if len(measured) > 0.8 * len(sample):
         raise ValueError(
             f"{where} holds numbers or dates as text, such as {measured[0]!r}. Convert it to a "

@@ -1,8 +1,8 @@
 """The one in-memory form of a user's table."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Number
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -32,6 +32,20 @@ def as_array(data: Any) -> np.ndarray:
     if array.dtype.kind in "US" and not isinstance(data, np.ndarray):
         return np.asarray(data, dtype=object)
     return array
+
+
+def listed(columns: Any, names: Sequence[Hashable]) -> list:
+    """Give one label, or several, as a list; a tuple that is among `names` is one label."""
+    if columns is None:
+        return []
+    several = isinstance(columns, Iterable) and not isinstance(columns, str | bytes)
+    named = isinstance(columns, tuple) and any(columns == n for n in names if isinstance(n, tuple))
+    return list(columns) if several and not named else [columns]
+
+
+def is_number(label: object) -> bool:
+    """Whether a category's label can stand as a number."""
+    return isinstance(label, Number | np.bool_)
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +95,7 @@ class Table:
 
     def locate(self, columns: Any, argument: str) -> list[int]:
         """Find the positions of one or several columns; a label wins over a position."""
-        if columns is None:
-            return []
-        wanted: list[Any] = [columns] if np.isscalar(columns) else list(columns)
+        wanted = listed(columns, self.names)
         if len(wanted) == self.shape[1] and all(isinstance(c, bool | np.bool_) for c in wanted):
             return np.flatnonzero(wanted).tolist()
         labels = {name: j for j, name in enumerate(self.names)}
@@ -115,7 +127,7 @@ class Table:
             else:
                 codes = values[present, j].astype(np.intp)
             if known is None:
-                if any(isinstance(label, str) for label in own):
+                if not all(map(is_number, own)):
                     raise ValueError(
                         f"Column {self.names[j]!r} held numbers in fit, but holds text here."
                     )

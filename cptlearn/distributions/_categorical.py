@@ -77,7 +77,10 @@ class Categorical(Distribution):
         """Give each label's position among the classes, or -1."""
         codes = np.full(labels.shape, -1)
         for code, label in enumerate(self.classes.tolist()):
-            codes[labels == label] = code
+            # A bare tuple would be compared item by item.
+            codes[labels == (self.classes[code : code + 1] if type(label) is tuple else label)] = (
+                code
+            )
         return codes
 
     def _look_up(self, table: np.ndarray, x: Any, unknown: float) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._tables import Table, read_table
+from .._tables import Table, is_number, read_table
 from ._base import Distribution, SwapFamily, SwapTerms, require_law
 from ._categorical import Categorical
 from ._gaussian import standard_normal
@@ -94,7 +94,7 @@ class Joint(Distribution):
     def decode(self, values: np.ndarray) -> np.ndarray:
         """Give the columns in x's order, on the last axis."""
         labels = self.combinations[values[0].astype(np.intp)]
-        text = any(isinstance(label, str) for label in self.combinations.ravel())
+        text = not all(map(is_number, self.combinations.ravel()))
         width = len(self.categorical) + len(self.numeric)
         columns = np.empty((*values.shape[1:], width), dtype=object if text else float)
         columns[..., self.categorical] = labels

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from joblib import effective_n_jobs
 
-from .._parallel import run_tasks
+from .._parallel import run_tasks, serial_blas
 from .._random import stream
 from ..results import IndependenceResult, is_extreme, monte_carlo_pvalue
 from ..sampling import block_size, block_sizes
@@ -43,6 +43,7 @@ class Experiment:
         two_sided = self.scorer.signed and self.summary.alternative == "two-sided"
         return np.abs(values) if two_sided else values
 
+    @serial_blas()
     def _score_blocks(self, blocks: list[tuple[int, int]]) -> np.ndarray:
         scores = []
         for block, size in blocks:

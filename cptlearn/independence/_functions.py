@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._random import RandomState, draw_seed
-from .._tables import Table, check_aligned, read_table
+from .._tables import Table, check_aligned, column_names, listed, read_table
 from ..results import IndependenceResult
 from ._engine import Options, run_test
 
@@ -15,11 +15,11 @@ def read_inputs(
 ) -> tuple[Table, Table]:
     """Read x and Z; `categorical_features` names columns of Z, or x by its own label."""
     check_aligned(x=x, z=z, **others, law=getattr(conditional, "labelled", None))
-    table = read_table(x, "x")
-    named = categorical_features
-    named = [] if named is None else [named] if np.isscalar(named) else list(named)
-    own = [label for label in named if isinstance(label, str) and label in table.names]
-    table = read_table(table, "x", own)
+    x_names = () if categorical_features is None else column_names(x, "x")
+    z_names = () if categorical_features is None or z is None else column_names(z, "z")
+    named = listed(categorical_features, x_names + z_names)
+    own = [label for label in named if isinstance(label, str | tuple) and label in x_names]
+    table = read_table(x, "x", own)
     if z is None:
         return table, Table(np.empty((len(table), 0)), (), ())
     named = [label for label in named if label not in own]

@@ -1,13 +1,14 @@
 """What the selectors share: reading the table, and reporting on it."""
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.feature_selection import SelectorMixin
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._parallel import serial_blas
 from .._random import draw_seed
@@ -29,8 +30,16 @@ from ._study import Rows, Study
 from ._summary import SelectionDisplay, SelectionSummary
 
 
+def _spoilt_as_array(frame: nw.DataFrame) -> bool:
+    """Whether NumPy would get dates as bare numbers, or numbers as objects, or fail."""
+    numeric = all(dtype.is_numeric() or dtype == nw.Boolean for dtype in frame.schema.dtypes())
+    return not numeric and not frame.implementation.is_pandas_like()
+
+
 class BaseSelector(SelectorMixin, BaseEstimator):
     """A subclass supplies `_test`, which gives each feature's result and adjusted p-value."""
+
+    __metadata_request__fit: ClassVar = {"X_unlabelled": True}
 
     tester: Any
     alpha: float
@@ -188,6 +197,13 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         -------
         ndarray, or a data frame after ``set_output``
         """
+        frame = nw.from_native(X, eager_only=True, pass_through=True)
+        if isinstance(frame, nw.DataFrame) and _spoilt_as_array(frame):
+            kept = self.get_support(indices=True).tolist()
+            validate_data(self, X, reset=False, skip_check_array=True)
+            values = np.array([frame[:, j].to_list() for j in kept], dtype=object)
+            values = values.reshape(len(kept), len(frame)).T
+            return values if _spoilt_as_array(frame[:, kept]) else values.astype(float)
         try:
             return super().transform(X)
         except np.exceptions.DTypePromotionError:  # Dates and numbers share no dtype but object.

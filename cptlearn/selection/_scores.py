@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._random import RandomState
-from .._tables import read_table
+from .._tables import column_names
 from ..results import threshold
 from ._selector import ConditionalSelector
 
@@ -53,7 +53,7 @@ def conditional_scores(
     True
     """
     if n_resamples is None:
-        n_columns = max(read_table(X, check_text=False).shape[1], 1)
+        n_columns = max(len(column_names(X, "X")), 1)
         n_resamples = max(1999, math.ceil(2 / threshold(0.01, n_columns, "by")))
     selector = ConditionalSelector(
         tester,

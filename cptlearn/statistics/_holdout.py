@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.frozen import FrozenEstimator
 
-from .._tables import Table, check_fraction, read_table
+from .._tables import Table, check_fraction, is_number, read_table
 from ..conditional import class_codes
 from ..learning import Learner, plain_labels
 from ._base import Problem, Scorer, Statistic
@@ -83,7 +83,7 @@ class HoldoutLoss(Statistic):
             found, codes = class_codes(problem.outcome.table)
             classes = plain_labels(found)
             y = classes[codes]
-        elif any(isinstance(label, str) for label in np.ravel(y)[:1]):
+        elif not is_number(np.ravel(y)[0]):
             raise ValueError(
                 f"y holds text, so HoldoutLoss needs a classifier, not {self.estimator!r}."
             )

@@ -41,6 +41,11 @@ def convert(column, parse, advice):
     return parsed
 
 
+def whole_or_decimal(column, errors):
+    """Read numbers, but not 1.036: a spreadsheet may have written 1036 that way."""
+    return pd.to_numeric(column.mask(column.str.fullmatch(r"\d{1,3}\.\d{3}", na=False)), errors)
+
+
 def read_trips(path, date_format):
     trips = pd.read_csv(
         path, sep=None, engine="python", encoding="utf-8-sig", dtype=str, index_col=False
@@ -63,7 +68,8 @@ def read_trips(path, date_format):
     if "ended" in trips:
         trips["seconds"] = (times(trips.pop("ended")) - trips.started).dt.total_seconds()
     else:
-        trips["seconds"] = convert(trips.seconds, pd.to_numeric, "a plain number of seconds")
+        advice = "a plain number of seconds; save the file with no thousands separator"
+        trips["seconds"] = convert(trips.seconds, whole_or_decimal, advice)
     for station in ("start", "end"):
         # Some files write station 31000 as 31000.0.
         trips[station] = trips[station].str.replace(r"\.0+$", "", regex=True)

@@ -369,4 +369,4 @@ def test_labels_given_to_fit_are_not_forgotten(data, labels):
 def test_a_column_of_an_unknown_type_is_named(run, data):
     x, y, _, z = data
     with pytest.raises(TypeError, match="Column 'month' must hold"):
-        run(x, y, z.assign(month=pd.period_range("2020", periods=200, freq="M")))
+        run(x, y, z.assign(month=[{"number": 1}] * 200))
