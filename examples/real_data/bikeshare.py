@@ -68,7 +68,7 @@ def read_trips(path, date_format):
     if "ended" in trips:
         trips["seconds"] = (times(trips.pop("ended")) - trips.started).dt.total_seconds()
     else:
-        advice = "a plain number of seconds; save the file with no thousands separator"
+        advice = "a plain number of seconds, with no thousands separator"
         trips["seconds"] = convert(trips.seconds, whole_or_decimal, advice)
     for station in ("start", "end"):
         # Some files write station 31000 as 31000.0.
