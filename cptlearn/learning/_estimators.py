@@ -13,15 +13,20 @@ from .._tables import Encoder, Table, check_count
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
-    """Clone an estimator, and seed whatever in it the user left unseeded."""
-    estimator = clone(estimator)
-    if not isinstance(estimator, FrozenEstimator):
-        unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.rsplit("__", 1)[-1] == "random_state" and value is None
-        ]
-        estimator.set_params(**dict.fromkeys(unseeded, seed % (2**31 - 1)))
+    """Clone an estimator or a splitter, and seed whatever in it the user left unseeded."""
+    estimator = clone(estimator, safe=not hasattr(estimator, "get_n_splits"))
+    parts, seed = [estimator], seed % (2**31 - 1)
+    while parts:
+        part = parts.pop()
+        if isinstance(part, dict | list | tuple):  # Steps, or a search's candidates.
+            parts += part.values() if isinstance(part, dict) else part
+        elif hasattr(part, "get_params") and not isinstance(part, FrozenEstimator | type):
+            parameters = part.get_params(deep=False)
+            if parameters.get("random_state", seed) is None:
+                part.set_params(random_state=seed)
+            parts += parameters.values()
+        elif hasattr(part, "get_n_splits") and getattr(part, "random_state", seed) is None:
+            part.random_state = seed
     return estimator
 
 
