@@ -13,6 +13,7 @@ from cptlearn import (
     DensityRatio,
     InterventionRatio,
     WeightedResamplingTest,
+    Weights,
     conditional_permutation_test,
     weighted_correlation_test,
     weighted_mean_test,
@@ -111,7 +112,7 @@ def default_pvalues(design, kind, null, runs):
         tester = WeightedResamplingTest(design.test, ratio, random_state=run).fit(
             table, **side_data
         )
-        weights = ratio(table) if kind == "known" else tester.ratio_.source_weights_
+        weights = Weights.known(ratio(table)) if kind == "known" else tester.ratio_.source_weights_
         with suppress(DegenerateWeightsError):
             row[0] = tester.test(table).pvalue
         with suppress(DegenerateWeightsError):
@@ -137,7 +138,7 @@ def mean_pvalues(shift, n_target, runs, n=1000):
         X, target = rng.standard_normal((n, 2)), rng.normal([shift, 0], size=(n_target or 0, 2))
         ratio = DensityRatio() if n_target else lambda rows: np.exp(shift * rows[:, 0])
         tester = WeightedResamplingTest(t_test, ratio, random_state=run).fit(X, X_target=target)
-        weights = tester.ratio_.source_weights_ if n_target else ratio(X)
+        weights = tester.ratio_.source_weights_ if n_target else Weights.known(ratio(X))
         with suppress(DegenerateWeightsError):
             row[1] = weighted_mean_test(X[:, 0], weights, shift, alternative="less").pvalue
             row[0] = tester.test(X).pvalue
@@ -146,25 +147,25 @@ def mean_pvalues(shift, n_target, runs, n=1000):
 
 def _rare_pair(rng, alternative):
     x, y = rng.random((2, 500)) < 0.05
-    return weighted_correlation_test(x, y, np.ones(500), alternative=alternative)
+    return weighted_correlation_test(x, y, Weights.known(np.ones(500)), alternative=alternative)
 
 
 def _rare_stratum(rng, alternative):
     inside = rng.random(1000) < 0.02
     events = rng.random(1000) < np.where(inside, 0.1, 0.02)
-    weights = np.where(inside, 0.3 / 0.02, 0.7 / 0.98)
+    weights = Weights.known(np.where(inside, 0.3 / 0.02, 0.7 / 0.98))
     return weighted_mean_test(events, weights, 0.044, alternative=alternative)
 
 
 def _rare_events(rng, alternative):
-    weights = rng.lognormal(size=1000)
+    weights = Weights.known(rng.lognormal(size=1000))
     return weighted_mean_test(rng.random(1000) < 0.01, weights, 0.01, alternative=alternative)
 
 
 def _lognormal(sigma, rng, alternative):
     x, noise = rng.standard_normal((2, 1000))
     values, mean = np.exp(x / 2 + sigma * noise), np.exp(0.525 + sigma**2 / 2)
-    return weighted_mean_test(values, np.exp(0.8 * x), mean, alternative=alternative)
+    return weighted_mean_test(values, Weights.known(np.exp(0.8 * x)), mean, alternative=alternative)
 
 
 def _dose(often_zero, rng, alternative):

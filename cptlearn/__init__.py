@@ -69,6 +69,7 @@ from .shift import (
     WeightedTestResult,
     level_bound,
     weighted_correlation_test,
+    weighted_difference_test,
     weighted_mean_test,
 )
 from .statistics import GCM, HSIC, DistanceCorrelation, HoldoutLoss, Scorer, Statistic
@@ -148,5 +149,6 @@ __all__ = [
     "var_identifiability",
     "weight_diagnostics",
     "weighted_correlation_test",
+    "weighted_difference_test",
     "weighted_mean_test",
 ]

@@ -1,6 +1,6 @@
 """Weights, their error and diagnostics, and the estimators of a ratio."""
 
-from ._density_ratio import DensityRatio
+from ._density_ratio import OVERLAPS, DensityRatio
 from ._diagnostics import (
     MIN_EFFECTIVE_SIZE,
     DegenerateWeightsError,
@@ -8,16 +8,27 @@ from ._diagnostics import (
     require_usable,
     weight_diagnostics,
 )
-from ._estimate import ConfidenceInterval, Estimate, Estimates, estimate_means, ratio_dof
+from ._estimate import (
+    UNBOUNDED,
+    ConfidenceInterval,
+    Estimate,
+    Estimates,
+    estimate_difference,
+    estimate_means,
+    ratio_dof,
+)
 from ._intervention import InterventionRatio
 from ._jumps import product_jumps
 from ._propensity import PropensityRatio
 from ._ratio import fit_ratio, weigh
 from ._ratio_error import RatioError, multipliers, sum_by
-from ._weights import Weights, unpack
+from ._rows import row_axis, select_rows, systematic_resample
+from ._weights import Weights, declared, read_sampling, unpack
 
 __all__ = [
     "MIN_EFFECTIVE_SIZE",
+    "OVERLAPS",
+    "UNBOUNDED",
     "ConfidenceInterval",
     "DegenerateWeightsError",
     "DensityRatio",
@@ -28,13 +39,19 @@ __all__ = [
     "RatioError",
     "WeightDiagnostics",
     "Weights",
+    "declared",
+    "estimate_difference",
     "estimate_means",
     "fit_ratio",
     "multipliers",
     "product_jumps",
     "ratio_dof",
+    "read_sampling",
     "require_usable",
+    "row_axis",
+    "select_rows",
     "sum_by",
+    "systematic_resample",
     "unpack",
     "weigh",
     "weight_diagnostics",

@@ -117,9 +117,10 @@ class Basis:
         """Evaluate k linear combinations of the terms, of shape (n, k)."""
         return np.concatenate([terms.T @ coefficients for terms in self._pieces(design)])
 
-    def mean(self, design: np.ndarray) -> np.ndarray:
-        """Give each term's mean over the rows."""
-        return np.sum([terms.sum(axis=1) for terms in self._pieces(design)], axis=0) / len(design)
+    def mean(self, design: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """Give each term's weighted mean over the rows."""
+        parts = np.split(shares.astype(np.float32), range(_CHUNK, len(design), _CHUNK))
+        return np.sum(list(map(np.dot, self._pieces(design), parts)), axis=0)
 
     def _pieces(self, design: np.ndarray) -> Iterator[np.ndarray]:
         return (self.expand(design[i : i + _CHUNK]) for i in range(0, len(design), _CHUNK))

@@ -1,5 +1,6 @@
 """How much a set of weights can support, and the refusal when it is too little."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,10 +12,13 @@ from .._tables import Encoder, read_table
 from ..plotting import get_axes
 from ..results import Report, format_fields
 from ._ratio_error import RatioError, Reference
+from ._rows import row_axis
 from ._weights import unpack
 
 MIN_EFFECTIVE_SIZE = 20
 MAX_UNCOVERED = 0.1
+# A smaller share of the target past the source's ends only widens the intervals.
+MAX_GAP = 0.005
 MAX_IMBALANCE = 0.1
 _GRID = 1 - np.sqrt(30 / (np.arange(30) + 0.5))
 
@@ -24,12 +28,12 @@ class DegenerateWeightsError(ValueError):
 
     Examples
     --------
-    >>> from cptlearn import DegenerateWeightsError, weighted_mean_test
+    >>> from cptlearn import DegenerateWeightsError, Weights, weighted_mean_test
     >>> try:
-    ...     weighted_mean_test(range(100), [1e6] + [1] * 99)
+    ...     weighted_mean_test(range(100), Weights.known([1e6] + [1] * 99))
     ... except DegenerateWeightsError as error:
-    ...     print(str(error)[:58])
-    The weights are too degenerate for a test: their effective
+    ...     print(str(error)[:38])
+    A few rows carry nearly all the weight
     """
 
 
@@ -42,7 +46,11 @@ class WeightDiagnostics(Report):
     shares : ndarray of shape (n,)
         The weights, scaled to sum to 1.
     uncovered : float
-        For an estimated ratio, the share of the target whose ratio is above every source row's.
+        For an estimated ratio, the share of the target that lies beyond every source row.
+    gap : float
+        The part of that share which is past an end of the source, too far to be there by chance.
+    trimmed : float
+        The share of the target that ``overlap="trim"`` left out.
 
     Examples
     --------
@@ -53,6 +61,8 @@ class WeightDiagnostics(Report):
 
     shares: np.ndarray
     uncovered: float = 0.0
+    gap: float = 0.0
+    trimmed: float = 0.0
 
     @cached_property
     def effective_size(self) -> float:
@@ -67,7 +77,7 @@ class WeightDiagnostics(Report):
     @property
     def unexplained(self) -> float:
         """`uncovered` less what a sample misses by chance: twice the largest share, up to 15%."""
-        return max(0.0, self.uncovered - min(2 * self.largest_share, 0.15))
+        return max(self.gap, self.uncovered - min(2 * self.largest_share, 0.15))
 
     @cached_property
     def heaviest(self) -> np.ndarray:
@@ -103,6 +113,8 @@ class WeightDiagnostics(Report):
         ]
         if self.uncovered:
             fields.append(("target beyond the source", f"{self.uncovered:.1%}"))
+        if self.trimmed:
+            fields.append(("target left out", f"{self.trimmed:.1%}"))
         return format_fields("Weight diagnostics", fields)
 
     def plot(self, ax: Any = None) -> Any:
@@ -145,7 +157,33 @@ def weight_diagnostics(weights: Any) -> WeightDiagnostics:
 
 def diagnose(shares: np.ndarray, error: RatioError | None) -> WeightDiagnostics:
     """Describe weights that have been checked."""
-    return WeightDiagnostics(shares, 0.0 if error is None else error.reference.uncovered)
+    if error is None:
+        return WeightDiagnostics(shares)
+    ref = error.reference
+    return WeightDiagnostics(shares, ref.uncovered, ref.gap, ref.trimmed_share)
+
+
+def find_fault(
+    diagnostics: WeightDiagnostics,
+    groups: np.ndarray | None,
+    minimum: float = MIN_EFFECTIVE_SIZE,
+) -> str | None:
+    """Say why weights cannot support a test, if they cannot."""
+    units = diagnostics
+    if groups is not None:
+        units = WeightDiagnostics(np.bincount(groups, diagnostics.shares))
+    unit = "rows" if groups is None else "groups"
+    size = f"effective sample size is {units.effective_size:,.1f} of {len(units.shares):,} {unit}"
+    if minimum and (diagnostics.gap > MAX_GAP or diagnostics.unexplained > MAX_UNCOVERED):
+        return (
+            f"The source does not cover the target: {diagnostics.uncovered:.1%} of the target lies "
+            f"beyond every source row, which no weights can make up for. For the rest, the {size}."
+        )
+    # A small sample with even weights is small, not degenerate.
+    needed = min(minimum, len(units.shares) / 2)
+    if units.effective_size < needed - 1e-9:
+        return f"A few {unit} carry nearly all the weight: the {size}, and a test needs {needed:g}."
+    return None
 
 
 def require_usable(
@@ -159,37 +197,49 @@ def require_usable(
     if isinstance(minimum, bool) or not isinstance(minimum, int | float) or not minimum >= 0:
         raise ValueError(f"min_effective_size must be a number of at least 0, not {minimum!r}.")
     diagnostics = diagnose(shares, error)
-    units = diagnostics if groups is None else WeightDiagnostics(np.bincount(groups, shares))
-    # A small sample with even weights is small, not degenerate.
-    needed = min(minimum, len(units.shares) / 2)
-    size = (
-        f"their effective sample size is {units.effective_size:,.1f} of {len(units.shares):,} "
-        f"{'rows' if groups is None else 'groups'}"
-    )
-    if units.effective_size < needed - 1e-9:
-        cause = f"{size}, and at least {needed:g} is needed"
-    elif minimum and diagnostics.unexplained > MAX_UNCOVERED:
-        cause = (
-            f"{size}, but {diagnostics.uncovered:.0%} of the target lies beyond every source "
-            f"row, which is over {MAX_UNCOVERED:.0%} more than chance explains"
+    if fault := find_fault(diagnostics, groups, minimum):
+        ref = None if error is None else error.reference
+        columns = list(ref.gap_columns if ref else ()) or _most_shifted(shares, error, X)
+        blame = [f"Source and target differ most in the columns {columns}."] if columns else []
+        raise DegenerateWeightsError(" ".join([fault, *blame, *_remedies(ref, columns)]))
+    if minimum and error is not None:
+        _require_balance(error.reference)
+    return diagnostics
+
+
+def _remedies(ref: Reference | None, columns: list) -> Iterator[str]:
+    """Give the ways on that can work for this kind of ratio and this much overlap."""
+    if ref is None:
+        yield "Choose a target that is closer to the source, or collect rows that resemble it."
+        return
+    if ref.paired:
+        yield (
+            f"Choose a target for {ref.names[0]!r} that is closer to what was observed, or drop "
+            "the rows that could never take its values and fit the ratio again."
         )
-    else:
-        if minimum and error is not None:
-            _require_balance(error.reference, size)
-        return diagnostics
-    columns = _most_shifted(shares, error, X)
-    blame = f" Source and target differ most in the columns {columns}." if columns else ""
-    raise DegenerateWeightsError(
-        f"The weights are too degenerate for a test: {cause}.{blame} Choose a target that the "
-        "source covers better, or collect source rows that resemble it."
+        return
+    covered = (1 - ref.uncovered) * len(ref.target_shares)
+    if ref.overlap == "raise" and covered >= MIN_EFFECTIVE_SIZE:
+        yield (
+            'To go on with the part of the target that the source covers, pass overlap="trim" to '
+            "compare_models or DensityRatio."
+        )
+    if 0 < len(columns) < len(ref.names) and not ref.summarised:
+        yield (
+            "If those columns bear on neither the outcome nor the models, like an ID or a date, "
+            "drop them, or name the others in DensityRatio(features=...)."
+        )
+    yield (
+        "If X was scaled or encoded, treat X_target alike. Otherwise, collect source rows that "
+        "resemble the target."
     )
 
 
-def _require_balance(ref: Reference, size: str) -> None:
+def _require_balance(ref: Reference) -> None:
     columns = [ref.names[j] for j, gap in enumerate(ref.imbalance) if gap > MAX_IMBALANCE]
     if columns:
         raise DegenerateWeightsError(
-            f"The weights do not reach the target: {size}, but the correlation of {ref.names[0]!r} "
+            f"The weights do not reach the target: the weighted correlation of {ref.names[0]!r} "
             f"with the columns {columns} is off by {max(ref.imbalance):.2f} more than chance "
             f"explains, and the limit is {MAX_IMBALANCE}. The conditional model does not fit "
             f"{ref.names[0]!r}, or some rows could never take the target's values. Transform that "
@@ -200,9 +250,9 @@ def _require_balance(ref: Reference, size: str) -> None:
 def _most_shifted(shares: np.ndarray, error: RatioError | None, X: Any) -> list:
     """Name the columns whose own distributions differ most, by Kolmogorov's distance."""
     if error is not None:
-        ref, masses = error.reference, np.ones(error.reference.target.shape[1])
+        ref, masses = error.reference, error.reference.target_shares
         names, encoder, source, target = ref.names, ref.basis.encoder, ref.source, ref.target[0]
-    elif X is not None and not sparse.issparse(X) and np.shape(X)[:1] == shares.shape:
+    elif X is not None and not sparse.issparse(X) and np.shape(row_axis(X))[:1] == shares.shape:
         try:
             table = read_table(X)
             encoder = Encoder(table)

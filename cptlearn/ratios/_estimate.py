@@ -1,6 +1,7 @@
 """Weighted estimates with their influence, and the one rule from those to tests and intervals."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ from .._parallel import serial_blas
 from .._tables import check_fraction
 from ._diagnostics import WeightDiagnostics
 from ._jumps import Rows
-from ._ratio_error import RatioError, sum_by
+from ._ratio_error import Influence, RatioError, by_unit
 
 # Satterthwaite's rule has 2, but for a variance that is independent of the estimate. One large term
 # raises both, which by itself keeps their ratio small.
 _DOF_PER_UNIT = 16
 # Set by simulation, on the mean of a normal column shifted by up to 2.5 standard deviations.
 _DRIFT = 1.5
+UNBOUNDED = (-np.inf, np.inf)
 
 
 class ConfidenceInterval(NamedTuple):
@@ -46,6 +48,12 @@ class Estimate:
     dof: float = np.inf
     pull: float = 0.0
     jumps: tuple[float, ...] = ()
+    bounds: tuple[float, float] = UNBOUNDED  # The values that the number can take.
+
+    @property
+    def bounded_value(self) -> float:
+        """The value, or the nearest possible one: a doubly robust correction can overshoot."""
+        return float(np.clip(self.value, *self.bounds))
 
     def statistic(self, null: float) -> float:
         """Give the distance from `null` in standard errors."""
@@ -78,7 +86,7 @@ class Estimate:
             reach = reach * self.stderr + max(0.0, side * self.pull)
             bounded = self.stderr and alternative != open_ended
             ends.append(float(self.value + side * (reach if bounded else np.inf)))
-        return ConfidenceInterval(*ends)
+        return ConfidenceInterval(*np.clip(ends, *self.bounds).tolist())
 
     def _jump(self, side: int) -> float:
         """Give the largest jump towards one side, in standard errors."""
@@ -128,6 +136,48 @@ def estimate_means(
 
     Moments that go into one ratio must not `extrapolate`, since each would be moved on its own.
     """
+    estimates, influence = _weigh(diagnostics, error, values, groups, doubly_robust, extrapolate)
+    return replace(estimates, influence=by_unit([influence], groups))
+
+
+def estimate_difference(
+    sides: Sequence[tuple[WeightDiagnostics, RatioError | None]],
+    values: np.ndarray,
+    groups: np.ndarray | None,
+) -> tuple[Estimate, np.ndarray]:
+    """Estimate one column's mean under one set of weights less its mean under another.
+
+    Also gives the two means.
+    """
+    means, influences = zip(
+        *(_weigh(*side, values, groups, True, True) for side in sides), strict=True
+    )
+    both = Estimates(
+        np.concatenate([mean.values for mean in means]),
+        by_unit(influences, groups),
+        np.diag([max(0.0, mean.unseen.item()) for mean in means]),
+        np.concatenate([mean.pull for mean in means]),
+        max_dof=min(mean.max_dof for mean in means),
+    )
+    # A rare term moves the difference only by what one side weighs it above the other.
+    jumps: list[float] = []
+    for sign, mean in zip((1, -1), means, strict=True):
+        excess = (sign * (sides[0][0].shares - sides[1][0].shares)).clip(0)
+        if mean.rows is not None and excess.any():
+            rows = replace(mean.rows, shares=excess / excess.sum())
+            jumps += rows.jumps(np.array([sign * excess.sum()]))
+    return replace(both.contrast(np.array([1.0, -1.0])), jumps=tuple(jumps)), both.values
+
+
+def _weigh(
+    diagnostics: WeightDiagnostics,
+    error: RatioError | None,
+    values: np.ndarray,
+    groups: np.ndarray | None,
+    doubly_robust: bool,
+    extrapolate: bool,
+) -> tuple[Estimates, Influence]:
+    """Give weighted means, and their influence before it is summed by unit."""
     # Subtracting a row first keeps a huge offset, and a constant column, exact.
     shares = diagnostics.shares
     origin = values[shares.argmax()]
@@ -136,17 +186,18 @@ def estimate_means(
     centred -= means
     unseen = np.zeros((len(means), len(means)))
     if error is None:
-        influence = sum_by(shares[:, None] * centred, groups)
+        influence = Influence(shares[:, None] * centred)
     else:
         # The part of the target beyond the source counts as one more row, of unknown value.
         unseen = diagnostics.unexplained**2 * (centred.T * shares) @ centred
         with serial_blas():
-            correction, influence, residuals, extra = error.propagate(shares, centred, groups)
+            correction, influence, residuals, extra = error.propagate(shares, centred)
         if doubly_robust:
             means, centred, unseen = means + correction, residuals, unseen + extra
     pull = _pull(diagnostics, centred, extrapolate)
     rows = Rows(shares, centred, groups) if extrapolate else None
-    return Estimates(origin + means, influence, unseen, pull, max_dof=ratio_dof(error), rows=rows)
+    dof = ratio_dof(error)
+    return Estimates(origin + means, influence.own, unseen, pull, max_dof=dof, rows=rows), influence
 
 
 def ratio_dof(error: RatioError | None) -> float:

@@ -15,6 +15,7 @@ from ._balance import imbalance
 from ._basis import Basis
 from ._diagnostics import DegenerateWeightsError
 from ._hurdle import Hurdle, HurdleFit, find_atoms
+from ._overlap import Sample
 from ._ratio import EstimatedRatio, exponentiate
 from ._target_laws import is_on_points, row_laws, tamest_target
 
@@ -113,17 +114,20 @@ class InterventionRatio(EstimatedRatio):
         logs, source = _log_ratio(target, fitted.law, feature), basis.encoder.transform(table)
         redrawn = np.array([basis.encoder.transform(_redrawn(table, draw)) for draw in draws])
         basis = basis.screened(source, redrawn.reshape(-1, source.shape[1]))
+        at_target = np.where(_unlike(fitted.law, target, draws[0]), np.inf, at_target)
+        even = np.ones(len(table))
         self._remember(
+            X,
             table.values.copy(),
-            logs,
-            np.where(_unlike(fitted.law, target, draws[0]), np.inf, at_target),
+            Sample(source, even, codes, logs),
+            Sample(redrawn[0], even, codes, at_target),
+            # The default target stands for any law that cuts the edge, and its balance is checked.
+            check_gaps=self.target is not None,
             basis=basis,
-            source=source,
             target=redrawn,
             paired=True,
             modelled=np.zeros(basis.n_terms, bool),
             names=table.names,
-            groups=codes,
             imbalance=imbalance(source, exponentiate(logs), redrawn, basis.encoder.source, codes),
         )
         return self

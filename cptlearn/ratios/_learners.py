@@ -10,6 +10,7 @@ from sklearn.base import clone
 from .._tables import Table
 from ._basis import Basis
 from ._logistic import fit_logistic
+from ._rows import RawTable, pipeline_in
 
 _N_CENTRES = 150
 _WIDTHS = (0.2, 0.35, 0.6, 1.0, 1.7)
@@ -48,8 +49,8 @@ class Classifier:
 
     def _input(self, table: Table, design: np.ndarray) -> Any:
         """Give a pipeline the user's own columns, which it may name, and others plain numbers."""
-        inner = getattr(self.classifier, "estimator", self.classifier)
-        return table.to_native() if hasattr(inner, "steps") else design
+        native = isinstance(table, RawTable) or pipeline_in(self.classifier) is not None
+        return table.to_native() if native else design
 
 
 def calibrate(scores: np.ndarray, is_target: np.ndarray) -> tuple[float, float]:

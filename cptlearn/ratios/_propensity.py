@@ -8,6 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._tables import Table, check_aligned, check_table, complete_rows, read_column
+from ._weights import Weights
 
 
 class PropensityRatio(BaseEstimator):
@@ -28,7 +29,7 @@ class PropensityRatio(BaseEstimator):
     >>> from cptlearn import PropensityRatio
     >>> log = [[0.8, 1.0], [0.2, 0.0]]
     >>> PropensityRatio(propensity=0, target=0.5).fit(log).weights(log)
-    array([0.625, 2.5  ])
+    Weights([0.625, 2.5  ])
     """
 
     def __init__(self, propensity: Any = 0, *, target: Any = None) -> None:
@@ -45,8 +46,8 @@ class PropensityRatio(BaseEstimator):
         check_table(self, X, reset=True).locate([self.propensity], "propensity")
         return self
 
-    def weights(self, X: Any) -> np.ndarray:
-        """Give the ratio at each row of X."""
+    def weights(self, X: Any) -> Weights:
+        """Give the ratio at each row of X, as known weights."""
         check_is_fitted(self)
         table = check_table(self, X, reset=False)
         logged = _probabilities(_column(table, self.propensity, "propensity"), "propensity")
@@ -68,7 +69,7 @@ class PropensityRatio(BaseEstimator):
                 "target must be one probability, a column's name or position, or a function of the "
                 f"table, not a {type(target).__name__}. Put each row's probability in a column."
             )
-        return _probabilities(target, "target") / logged
+        return Weights(_probabilities(target, "target") / logged, rows=X)
 
 
 def _column(table: Table, column: Any, name: str) -> Table:

@@ -104,10 +104,11 @@ def target_fit(error: RatioError) -> Callable[[np.ndarray], float]:
     """Make a chi-squared test that some rows have the target's first and second moments."""
     reference, basis = error.reference, error.reference.basis
     target = reference.target.reshape(-1, reference.target.shape[-1])
+    shares = np.tile(reference.target_shares, len(reference.target)) / len(reference.target)
     terms, own = (basis.expand(rows)[: basis.n_polynomial] for rows in (target, error.design))
-    eigenvalues, vectors = np.linalg.eigh(np.atleast_2d(np.cov(terms)))
+    eigenvalues, vectors = np.linalg.eigh(np.atleast_2d(np.cov(terms, aweights=shares)))
     kept = eigenvalues > 1e-6 * eigenvalues.max(initial=0)
-    whitened = (own.T - terms.mean(axis=1)) @ (vectors[:, kept] / np.sqrt(eigenvalues[kept]))
+    whitened = (own.T - terms @ shares) @ (vectors[:, kept] / np.sqrt(eigenvalues[kept]))
 
     def pvalue(rows: np.ndarray) -> float:
         gap = whitened[rows].mean(axis=0)

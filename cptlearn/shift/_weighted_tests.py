@@ -1,4 +1,4 @@
-"""Tests of a mean and of a correlation in the target, which keep every row."""
+"""Tests of a mean, a difference and a correlation in the target, which keep every row."""
 
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -12,14 +12,17 @@ from .._tables import (
     complete_rows,
     read_column,
     read_labels,
-    take_rows,
 )
 from ..ratios import (
     MIN_EFFECTIVE_SIZE,
+    UNBOUNDED,
     ConfidenceInterval,
     Estimate,
     RatioError,
     WeightDiagnostics,
+    Weights,
+    declared,
+    estimate_difference,
     estimate_means,
     product_jumps,
     require_usable,
@@ -27,28 +30,31 @@ from ..ratios import (
 )
 from ..results import ALTERNATIVES, Report, format_fields
 
+# One set of weights, checked, with the record of its error.
+_Side = tuple[WeightDiagnostics, RatioError | None]
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class WeightedTestResult(Report):
-    """What `weighted_mean_test` and `weighted_correlation_test` return.
+    """What `weighted_mean_test`, `weighted_difference_test` and `weighted_correlation_test` return.
 
     Attributes
     ----------
     estimate, stderr : float
-        The mean or correlation in the target, and its standard error.
+        The mean, difference or correlation in the target, and its standard error.
     statistic, pvalue : float
         The distance from the null value in standard errors, and the p-value.
     alternative : str
         The side that was tested.
     diagnostics : WeightDiagnostics
-        The effective sample size and the tail of the weights.
+        The effective sample size and the tail of the weights; of two sets, the more uneven.
     n_omitted : int
         The number of rows that ``nan_policy="omit"`` dropped.
 
     Examples
     --------
-    >>> from cptlearn import weighted_mean_test
-    >>> round(weighted_mean_test(range(41), [1.0] * 41).estimate)
+    >>> from cptlearn import Weights, weighted_mean_test
+    >>> round(weighted_mean_test(range(41), Weights.known([1.0] * 41)).estimate)
     20
     """
 
@@ -59,7 +65,7 @@ class WeightedTestResult(Report):
     alternative: str
     diagnostics: WeightDiagnostics
     n_omitted: int
-    _quantity: "_Mean | _Correlation"
+    _quantity: "_Mean | _Difference | _Correlation"
 
     def confidence_interval(self, confidence_level: float = 0.95) -> ConfidenceInterval:
         """Give the null values that the test would not reject; one-sided if the test was."""
@@ -73,6 +79,10 @@ class WeightedTestResult(Report):
             ("p-value", f"{self.pvalue:.3g} ({self.alternative})"),
             ("effective sample size", f"{self.diagnostics.effective_size:,.0f}"),
         ]
+        if isinstance(self._quantity, _Difference):
+            fields.insert(0, ("means", "{:.4g} against {:.4g}".format(*self._quantity.means)))
+        if self.diagnostics.trimmed:
+            fields.append(("target left out", f"{self.diagnostics.trimmed:.1%}"))
         if self.n_omitted:
             fields.append(("rows omitted", f"{self.n_omitted:,}"))
         return format_fields(f"Weighted {self._quantity.name} test", fields)
@@ -80,7 +90,7 @@ class WeightedTestResult(Report):
 
 def weighted_mean_test(
     values: Any,
-    weights: Any,
+    weights: Weights,
     popmean: float = 0.0,
     *,
     alternative: str = "two-sided",
@@ -94,9 +104,10 @@ def weighted_mean_test(
     ----------
     values : array-like of shape (n,)
         One number for each source row.
-    weights : array-like of shape (n,)
-        The ratio at each row, on any scale. A plain array is taken as known. With what a ratio's
-        ``weights`` method returns, the estimate is doubly robust and allows for the ratio's error.
+    weights : Weights of shape (n,)
+        The ratio at each row, on any scale: what a ratio's ``weights`` method returns, or
+        ``Weights.known(array)``. With an estimated ratio, the estimate is doubly robust and allows
+        for the ratio's error.
     popmean : float, default=0
         The mean under the null hypothesis.
     alternative : {"two-sided", "greater", "less"}, default="two-sided"
@@ -115,22 +126,78 @@ def weighted_mean_test(
     Examples
     --------
     >>> import numpy as np
-    >>> from cptlearn import weighted_mean_test
+    >>> from cptlearn import Weights, weighted_mean_test
     >>> x = np.random.default_rng(0).normal(size=5000)
-    >>> low, high = weighted_mean_test(x, np.exp(0.5 * x)).confidence_interval()
+    >>> low, high = weighted_mean_test(x, Weights.known(np.exp(0.5 * x))).confidence_interval()
     >>> low < 0.5 < high
     True
     """
     if not isinstance(popmean, Real) or not np.isfinite(float(popmean)):
         raise ValueError(f"popmean must be a finite number, not {popmean!r}.")
     options = alternative, groups, nan_policy, min_effective_size
-    return _test(_Mean, {"values": values}, weights, float(popmean), *options)
+    return _test(_Mean, {"values": values}, {"weights": weights}, float(popmean), *options)
+
+
+def weighted_difference_test(
+    values: Any,
+    weights: Weights,
+    other_weights: Weights,
+    *,
+    alternative: str = "two-sided",
+    groups: Any = None,
+    nan_policy: str = "raise",
+    min_effective_size: float = MIN_EFFECTIVE_SIZE,
+) -> WeightedTestResult:
+    """Test that `values` would have the same mean in two targets, such as under two policies.
+
+    Both means come from the same rows, so their errors are paired.
+
+    Parameters
+    ----------
+    values : array-like of shape (n,)
+        One number for each source row.
+    weights, other_weights : Weights of shape (n,)
+        The ratio of each target, as in `weighted_mean_test`. Either may be known or estimated.
+        Equal weights stand for the source itself.
+    alternative : {"two-sided", "greater", "less"}, default="two-sided"
+        Where the first mean lies, against the second, if the null is false.
+    groups, nan_policy, min_effective_size
+        As in `weighted_mean_test`.
+
+    Returns
+    -------
+    WeightedTestResult
+        Its estimate is the mean under `weights` less the mean under `other_weights`.
+
+    References
+    ----------
+    Robins, Rotnitzky and Zhao (1994), Estimation of regression coefficients when some regressors
+    are not always observed.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from cptlearn import InterventionRatio, weighted_difference_test
+    >>> age, u, v = np.random.default_rng(0).normal(size=(3, 2000))
+    >>> table = np.column_stack([age + 2 * u > 0, age])
+    >>> outcome = 2 * table[:, 0] + age + v
+    >>> treated, untreated = (
+    ...     InterventionRatio(0, target={arm: 1.0}, random_state=0).fit(table).weights(table)
+    ...     for arm in (1, 0)
+    ... )
+    >>> low, high = weighted_difference_test(outcome, treated, untreated).confidence_interval()
+    >>> 1.7 < low < 2 < high < 2.3
+    True
+    """
+    options = alternative, groups, nan_policy, min_effective_size
+    both = {"weights": weights, "other_weights": other_weights}
+    return _test(_Difference, {"values": values}, both, 0.0, *options)
 
 
 def weighted_correlation_test(
     x: Any,
     y: Any,
-    weights: Any,
+    weights: Weights,
     *,
     alternative: str = "two-sided",
     groups: Any = None,
@@ -154,19 +221,19 @@ def weighted_correlation_test(
     Examples
     --------
     >>> import numpy as np
-    >>> from cptlearn import weighted_correlation_test
+    >>> from cptlearn import Weights, weighted_correlation_test
     >>> x = np.random.default_rng(0).normal(size=2000)
-    >>> weighted_correlation_test(x, x**2, weights=np.exp(0.5 * x)).pvalue < 0.01
+    >>> weighted_correlation_test(x, x**2, Weights.known(np.exp(0.5 * x))).pvalue < 0.01
     True
     """
     options = alternative, groups, nan_policy, min_effective_size
-    return _test(_Correlation, {"x": x, "y": y}, weights, 0.0, *options)
+    return _test(_Correlation, {"x": x, "y": y}, {"weights": weights}, 0.0, *options)
 
 
 def _test(
-    kind: "type[_Mean] | type[_Correlation]",
+    kind: "type[_Mean | _Difference | _Correlation]",
     data: dict[str, Any],
-    weights: Any,
+    weights: dict[str, Weights],
     null: float,
     alternative: str,
     groups: Any,
@@ -174,28 +241,31 @@ def _test(
     min_effective_size: float,
 ) -> WeightedTestResult:
     check_choice(alternative, "alternative", ALTERNATIVES)
-    check_aligned(**data, weights=weights, groups=groups)
+    check_aligned(**data, **{name: declared(w, name) for name, w in weights.items()}, groups=groups)
     columns = {name: read_column(column, name) for name, column in data.items()}
-    keep = complete_rows({**columns, "weights": read_column(weights, "weights")}, nan_policy)
+    numbers = {name: read_column(np.asarray(w), name) for name, w in weights.items()}
+    keep = complete_rows(columns | numbers, nan_policy)
     codes = None if groups is None else read_labels(groups, "groups")
     values, n_omitted = np.array(list(columns.values())).T, int(np.count_nonzero(~keep))
     if n_omitted:
         values, codes = values[keep], None if codes is None else read_labels(codes[keep], "groups")
-        weights = weights[keep] if isinstance(weights, np.ndarray) else take_rows(weights, keep)
+        weights = {name: w[keep] for name, w in weights.items()}
     if len(values) < 4 or (codes is not None and codes.max() < 3):
         raise ValueError("A weighted test needs at least 4 complete rows, in at least 4 groups.")
-    shares, error = unpack(weights)
-    diagnostics = require_usable(shares, error, min_effective_size, codes)
-    quantity = kind(values, diagnostics, error, codes)
+    sides = [
+        (require_usable(shares, error, min_effective_size, codes), error)
+        for shares, error in map(unpack, weights.values(), weights)
+    ]
+    quantity = kind(values, sides, codes)
     overall, at_null = quantity.at(quantity.value), quantity.at(null)
     statistic, pvalue = at_null.statistic(null), at_null.pvalue(null, alternative)
     return WeightedTestResult(
-        overall.value,
+        overall.bounded_value,
         overall.stderr,
         statistic,
         pvalue,
         alternative,
-        diagnostics,
+        min((side[0] for side in sides), key=lambda side: side.effective_size),
         n_omitted,
         quantity,
     )
@@ -204,18 +274,26 @@ def _test(
 class _Mean:
     name = "mean"
 
-    def __init__(
-        self,
-        values: np.ndarray,
-        diagnostics: WeightDiagnostics,
-        error: RatioError | None,
-        groups: np.ndarray | None,
-    ) -> None:
-        self.estimate = estimate_means(diagnostics, error, values, groups).contrast(np.ones(1))
+    def __init__(self, values: np.ndarray, sides: list[_Side], groups: np.ndarray | None) -> None:
+        estimate = estimate_means(*sides[0], values, groups).contrast(np.ones(1))
+        self.estimate = replace(estimate, bounds=(0, 1) if _are_events(values) else UNBOUNDED)
         self.value, self.interval = self.estimate.value, self.estimate.interval
 
     def at(self, null: float) -> Estimate:
         return self.estimate
+
+
+class _Difference(_Mean):
+    name = "difference"
+
+    def __init__(self, values: np.ndarray, sides: list[_Side], groups: np.ndarray | None) -> None:
+        estimate, self.means = estimate_difference(sides, values, groups)
+        self.estimate = replace(estimate, bounds=(-1, 1) if _are_events(values) else UNBOUNDED)
+        self.value, self.interval = self.estimate.value, self.estimate.interval
+
+
+def _are_events(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1)).all())
 
 
 class _Correlation:
@@ -223,13 +301,8 @@ class _Correlation:
 
     name = "correlation"
 
-    def __init__(
-        self,
-        values: np.ndarray,
-        diagnostics: WeightDiagnostics,
-        error: RatioError | None,
-        groups: np.ndarray | None,
-    ) -> None:
+    def __init__(self, values: np.ndarray, sides: list[_Side], groups: np.ndarray | None) -> None:
+        diagnostics, error = sides[0]
         standard = self._standardise(values, diagnostics.shares)
         x, y = standard.T
         moments = np.array([x * y, (x * x + y * y) / 2, x, y]).T

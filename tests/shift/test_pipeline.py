@@ -1,6 +1,8 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import config_context
+from sklearn import pipeline as sklearn_pipeline
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
@@ -39,6 +41,14 @@ def test_the_target_sample_is_transformed_once(routing, key, options):
     np.testing.assert_allclose(pipeline[-1].ratio_.source_weights_, expected.source_weights_)
     assert pipeline.transform_input == options.get("transform_input")
     assert not hasattr(pipeline, "fit_transform") and not hasattr(pipeline, "fit_predict")
+
+
+def test_a_pipeline_that_transforms_only_the_source_is_refused():
+    source, target = (pd.DataFrame(rows, columns=["a", "b"]) for rows in (X, OTHER))
+    steps = StandardScaler(), DensityRatio(random_state=0)
+    with pytest.raises(ValueError, match=r"cptlearn\.make_pipeline"):
+        sklearn_pipeline.make_pipeline(*steps).fit(source, densityratio__X_target=target)
+    assert make_pipeline(*steps).fit(source, X_target=target)[-1].source_weights_.std() < 0.1
 
 
 @pytest.mark.parametrize("routing", [False, True])

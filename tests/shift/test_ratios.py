@@ -35,8 +35,8 @@ METHODS = ["classifier", "kernel"]
 
 
 class SelfTargeted(DensityRatio):
-    def fit(self, X, y=None):
-        return super().fit(X, X_target=X)
+    def fit(self, X, y=None, sample_weight=None):
+        return super().fit(X, X_target=X, sample_weight=sample_weight)
 
 
 @pytest.mark.parametrize(
@@ -334,9 +334,10 @@ def test_policies_as_targets():
         assert low < truth < high < low + 0.3
 
 
-def test_an_action_never_taken_in_a_subgroup_is_refused():
+@pytest.mark.parametrize("share", [0.03, 0.4])
+def test_an_action_never_taken_in_a_subgroup_is_refused(share):
     rng = np.random.default_rng(0)
-    old = rng.random(2000) < 0.4
+    old = rng.random(2000) < share
     log = pd.DataFrame({"old": old, "treated": ~old & (rng.random(2000) < 0.5)})
     weights = InterventionRatio("treated", target={True: 1.0}).fit(log).weights(log)
     with pytest.raises(DegenerateWeightsError, match="beyond every source row"):

@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -10,23 +11,26 @@ from cptlearn import (
     DegenerateWeightsError,
     DensityRatio,
     PropensityRatio,
+    Weights,
     weight_diagnostics,
     weighted_correlation_test,
     weighted_mean_test,
 )
 from tests.checks import assert_rate_at_most
 
+known = Weights.known
+
 
 @pytest.fixture
 def sample():
     x, noise = np.random.default_rng(0).normal(size=(2, 400))
-    return x, 0.2 * x + noise, np.exp(x / 2)
+    return x, 0.2 * x + noise, known(np.exp(x / 2))
 
 
 @pytest.mark.parametrize("alternative", ["two-sided", "greater", "less"])
 def test_equal_weights_and_symmetric_values_give_students_test(sample, alternative):
     values = np.r_[sample[0], -sample[0]] + 0.05
-    ours = weighted_mean_test(values, np.full(800, 3.0), alternative=alternative)
+    ours = weighted_mean_test(values, known(np.full(800, 3.0)), alternative=alternative)
     theirs = stats.ttest_1samp(values, 0, alternative=alternative)
     assert ours.pvalue == pytest.approx(theirs.pvalue)
     assert ours.confidence_interval(0.9) == pytest.approx(tuple(theirs.confidence_interval(0.9)))
@@ -74,7 +78,9 @@ def test_units_order_and_containers_do_not_matter(sample):
         [pl.Series(array) for array in sample],
         (list(x), y[:, None], weights.astype("f4")),
     ]:
-        assert weighted_correlation_test(*data).pvalue == pytest.approx(expected, rel=1e-4)
+        assert weighted_correlation_test(*data[:2], known(data[2])).pvalue == pytest.approx(
+            expected, rel=1e-4
+        )
 
 
 def test_constant_and_collinear_values(sample):
@@ -101,19 +107,21 @@ def test_gaps_are_refused_or_dropped_and_counted(sample):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"weights": -np.ones(50)}, "negative in 50"),
-        ({"weights": np.r_[np.ones(47), [1e4] * 3]}, "effective sample size is 3.0 of 50"),
-        ({"weights": np.ones(49)}, "inconsistent numbers"),
+        ({"weights": known(-np.ones(50))}, "negative in 50"),
+        ({"weights": known(np.r_[np.ones(47), [1e4] * 3])}, "effective sample size is 3.0 of 50"),
+        ({"weights": known(np.ones(49))}, "inconsistent numbers"),
         ({"alternative": "bigger"}, "two-sided"),
         ({"popmean": np.nan}, "popmean"),
         ({"values": ["a", "b"] * 25}, "must hold numbers"),
         ({"groups": [0, 1] * 25}, "at least 4 groups"),
-        ({"weights": pd.Series(np.ones(50), index=range(1, 51))}, "indexes"),
+        ({"weights": known(pd.Series(np.ones(50), index=range(1, 51)))}, "indexes"),
     ],
 )
 def test_bad_input(change, message):
     with pytest.raises(ValueError, match=message):
-        weighted_mean_test(**{"values": pd.Series(range(50)), "weights": np.ones(50), **change})
+        weighted_mean_test(
+            **{"values": pd.Series(range(50)), "weights": known(np.ones(50)), **change}
+        )
 
 
 def test_repeating_rows_within_groups_changes_nothing(sample):
@@ -127,7 +135,9 @@ def test_level_with_known_weights():
     for _ in range(1000):
         x = rng.normal(size=500)
         for side, alternative in enumerate(["less", "greater"]):
-            hits[side] += weighted_mean_test(x, np.exp(x), 1, alternative=alternative).pvalue < 0.05
+            hits[side] += (
+                weighted_mean_test(x, known(np.exp(x)), 1, alternative=alternative).pvalue < 0.05
+            )
     assert_rate_at_most(hits.max(), 1000, 0.05)
 
 
@@ -135,18 +145,24 @@ def test_level_with_known_weights():
 def test_rare_events_that_never_meet_are_no_evidence(repeats):
     groups = np.arange(500).repeat(repeats)
     x, y = groups < 25, groups >= 475
-    result = weighted_correlation_test(x, y, np.ones(len(x)), groups=groups)
+    result = weighted_correlation_test(x, y, known(np.ones(len(x))), groups=groups)
     assert result.pvalue == pytest.approx(stats.pearsonr(x[::repeats], y[::repeats])[1], rel=0.05)
-    assert weighted_correlation_test(x, x, np.ones(len(x)), groups=groups).pvalue < 1e-4
+    assert weighted_correlation_test(x, x, known(np.ones(len(x))), groups=groups).pvalue < 1e-4
 
 
 def test_a_heavy_stratum_without_events_leaves_room_for_them():
     rows = np.arange(1000)
-    events, weights = rows >= 980, np.where(rows < 20, 0.3 / 0.02, 0.7 / 0.98)
+    events, weights = rows >= 980, known(np.where(rows < 20, 0.3 / 0.02, 0.7 / 0.98))
     result = weighted_mean_test(events, weights, 0.044)
     assert result.pvalue > 0.1
     high = result.confidence_interval().high
     assert weighted_mean_test(events, weights, high).pvalue == pytest.approx(0.05)
+
+
+def test_a_proportion_stays_between_zero_and_one():
+    events, weights = np.arange(60) < 1, known(np.ones(60))
+    assert weighted_mean_test(events, weights).confidence_interval().low == 0
+    assert weighted_mean_test(~events, weights).confidence_interval().high == 1
 
 
 class TestEstimatedWeights:
@@ -163,7 +179,7 @@ class TestEstimatedWeights:
             result = weighted_mean_test(rows[:, 0], ratio.weights(rows))
             assert result.estimate == pytest.approx(target[:, 0].mean(), abs=noise)
             assert result.stderr == pytest.approx(stats.sem(target[:, 0]), rel=0.15)
-        assert weighted_mean_test(X[:, 0], np.asarray(ratio.weights(X))).stderr < result.stderr / 2
+        assert weighted_mean_test(X[:, 0], known(ratio.weights(X))).stderr < result.stderr / 2
 
     def test_the_record_survives_what_users_do(self, fitted):
         X, _, ratio = fitted
@@ -182,6 +198,57 @@ class TestEstimatedWeights:
         assert isinstance(weights.mean(), float) and type(weights > 1) is np.ndarray
         with pytest.raises(ValueError, match="resized"):
             weighted_mean_test(X[:, 0].repeat(2), weights.repeat(2))
+
+    def test_weights_without_a_record_are_refused(self, fitted):
+        X, _, ratio = fitted
+        weights, other = ratio.weights(X), ratio.weights(X[::-1])
+        frame = pd.DataFrame({"weight": weights})
+        for lost in (
+            frame.weight,
+            list(weights),
+            np.where(X[:, 0] > 0, weights, 0),
+            weights * other,
+        ):
+            with pytest.raises(ValueError, match=r"Weights\.known"):
+                weighted_mean_test(X[:, 0], lost)
+        with pytest.raises(ValueError, match=r"Weights\.known"):
+            weighted_correlation_test(*X.T, frame.weight)
+        assert (known(np.ones(2000)) * weights).is_estimated
+        assert (weights * pd.Series(X[:, 0] > 0)).is_estimated
+
+    def test_moved_weights_are_refused(self, fitted):
+        X, _, ratio = fitted
+        weights, shuffled = ratio.weights(X), ratio.weights(X)
+        with warnings.catch_warnings(action="ignore"):
+            np.random.default_rng(0).shuffle(shuffled)
+        for moved in (np.sort(weights), np.roll(weights, 3), np.roll(weights**0, 3), shuffled):
+            for derived in (moved, moved[:], 2 * moved, pickle.loads(pickle.dumps(moved))):
+                with pytest.raises(ValueError, match=r"reordered|plain"):
+                    weighted_mean_test(X[:, 0], derived)
+        weights /= weights.sum()
+        assert weighted_mean_test(X[:, 0], weights).stderr == pytest.approx(
+            weighted_mean_test(X[:, 0], ratio.source_weights_).stderr
+        )
+
+    def test_a_frame_sorted_after_it_was_weighed_is_refused(self, fitted):
+        X, target = map(pd.DataFrame, fitted[:2])
+        ratio = DensityRatio(random_state=0).fit(X, X_target=target)
+        ordered, weights = X.sort_values(0), ratio.weights(X)
+        with pytest.raises(ValueError, match="indexes of values and weights disagree"):
+            weighted_mean_test(ordered[0], 2 * weights)
+        expected = weighted_mean_test(X[0], weights).stderr
+        for right in (weights[ordered.index], ratio.weights(ordered)):
+            assert weighted_mean_test(ordered[0], right).stderr == pytest.approx(expected)
+
+    def test_a_skewed_subgroup_is_as_precise_as_with_known_weights(self, fitted):
+        X, _, ratio = fitted
+        inside, weights = X[:, 1] < -1.3, ratio.weights(X)
+        values = np.random.default_rng(1).exponential(size=2000)[inside]
+        estimated, plain = (
+            np.ptp(weighted_mean_test(values, w[inside]).confidence_interval())
+            for w in (weights, known(weights))
+        )
+        assert estimated == pytest.approx(plain, rel=0.25)
 
     def test_a_subgroup_is_estimated_as_a_subgroup(self, fitted):
         X, _, ratio = fitted
