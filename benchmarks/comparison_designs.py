@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
-from cptlearn import DegenerateWeightsError, DensityRatio, compare_models, sample_distinct
+from cptlearn import DegenerateWeightsError, DensityRatio, Weights, compare_models, sample_distinct
 
 # The source has means that differ between columns 0 and 1; in the target the two are alike.
 SOURCE, TARGET = np.array([0, 0.5, 0, 0]), np.array([0.75, 0.75, 0, 0])
@@ -161,7 +161,7 @@ def reversal_outcomes(ratio, runs, n=1300):
             X.sum(axis=1) + rng.standard_normal(n),
             np.exp(X**2 @ (source**-2 - target**-2) / 2),
         )
-        side = {"ratio": weights}
+        side = {"ratio": Weights.known(weights)}
         if ratio != "known":
             side = {"X_target": rng.normal(0, target, (n if ratio == "equal" else n // 10, 2))}
         result = compare_models(
@@ -217,7 +217,9 @@ def airfoil_errors(path, models, runs, peer=None):
                 compare_models(models, X, y, doubly_robust=flag, **options)
                 for flag in (True, False)
             )
-            known = compare_models(models, X, y, **{**options, "ratio": np.exp(X[:, 4] - X[:, 0])})
+            known = compare_models(
+                models, X, y, **{**options, "ratio": Weights.known(np.exp(X[:, 4] - X[:, 0]))}
+            )
         except DegenerateWeightsError:
             continue
         errors.append([])
@@ -286,7 +288,12 @@ def rare_class_outcomes(scorer, frozen, runs, n=1000):
     for run in runs:
         X, y = sample(np.random.default_rng([10, run]), n, 0)
         result = compare_models(
-            models, X, y, ratio=np.exp(X.sum(axis=1) / 2), scoring=scorer, random_state=run
+            models,
+            X,
+            y,
+            ratio=Weights.known(np.exp(X.sum(axis=1) / 2)),
+            scoring=scorer,
+            random_state=run,
         )
         low, high = result.confidence_interval(0)
         outcomes.append(

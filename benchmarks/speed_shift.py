@@ -1,16 +1,24 @@
-"""Time the tools for a distribution shift beside their peers."""
+"""Time the tools for a distribution shift beside their peers.
+
+Run ``python -m benchmarks.speed_shift [entry point ...]``.
+"""
+
+import sys
+from functools import partial
 
 import numpy as np
 from scipy import stats
+from sklearn.datasets import make_classification
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingRegressor
-from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.metrics import mean_squared_error
 from sklearn.model_selection import cross_val_predict, cross_validate
 
 import cptlearn
 from cptlearn.datasets import make_covariate_shift, make_dormant_independence
 
-from . import ratio_designs
+from . import difference_designs, ratio_designs
 from .harness import Case, main
 from .shift_designs import dormant, normal_ratio, slope_test
 
@@ -74,7 +82,7 @@ def _tests(n):
         "weighted_mean_test",
         size,
         (y, weights),
-        cptlearn.weighted_mean_test,
+        lambda y, w: cptlearn.weighted_mean_test(y, cptlearn.Weights.known(w)),
         plain,
         _plain_mean_test,
     )
@@ -82,7 +90,7 @@ def _tests(n):
         "weighted_correlation_test",
         size,
         (x, y, weights),
-        cptlearn.weighted_correlation_test,
+        lambda x, y, w: cptlearn.weighted_correlation_test(x, y, cptlearn.Weights.known(w)),
         plain,
         _plain_correlation_test,
     )
@@ -139,7 +147,9 @@ def _comparisons(n, boosted):
         f"{size}, known ratio",
         (data.X, data.y, data.weights),
         lambda X, y, weights: (
-            cptlearn.compare_models(models, X, y, ratio=weights, scoring=MSE).table
+            cptlearn.compare_models(
+                models, X, y, ratio=cptlearn.Weights.known(weights), scoring=MSE
+            ).table
         ),
         "cross_validate",
         lambda X, y, _: [cross_validate(model, X, y, scoring=MSE) for model in models],
@@ -167,7 +177,42 @@ def _comparisons(n, boosted):
     )
 
 
+def _areas(n=5000):
+    X, y = make_classification(n, 10, n_informative=5, n_classes=4, random_state=0)
+    models = [LogisticRegression(), LinearDiscriminantAnalysis()]
+
+    def compare(X, y, scoring):
+        ratio = cptlearn.Weights.known(np.exp(X[:, 0] / 5))
+        return cptlearn.compare_models(models, X, y, ratio=ratio, scoring=scoring).table
+
+    for scoring in ("roc_auc_ovr", "roc_auc_ovo"):
+        yield Case(
+            "compare_models",
+            f"n = {n:,}, 4 classes, {scoring}",
+            (X, y),
+            partial(compare, scoring=scoring),
+            "the same with accuracy",
+            partial(compare, scoring="accuracy"),
+            containers=False,
+        )
+
+
+def _differences():
+    for learners in ("forests", "linear"):
+        yield Case(
+            "weighted_difference_test",
+            "NHEFS, with both ratios fitted",
+            difference_designs.read_nhefs(),
+            difference_designs.treatment_effect,
+            f"DoubleML IRM, {learners}",
+            partial(difference_designs.double_ml, learners),
+            containers=False,
+        )
+
+
 def cases():
+    yield from _areas()
+    yield from _differences()
     yield from _samplers()
     for n in (1000, 100_000):
         yield from _tests(n)
@@ -177,4 +222,4 @@ def cases():
 
 
 if __name__ == "__main__":
-    main(cases())
+    main(case for case in cases() if case.name in sys.argv[1:] or not sys.argv[1:])

@@ -14,12 +14,19 @@ from .._parallel import run_tasks
 from .._random import RandomState, draw_seed, stream
 from .._tables import check_aligned, check_count, check_fraction, read_labels
 from ..learning import seeded_clone
-from ..ratios import MIN_EFFECTIVE_SIZE, DensityRatio, fit_ratio, require_usable, unpack, weigh
+from ..ratios import (
+    MIN_EFFECTIVE_SIZE,
+    read_sampling,
+    require_usable,
+    row_axis,
+    unpack,
+)
 from ._evaluation import CrossValidation
 from ._folds import FoldWork, weight_parameter
-from ._metrics import default_scoring, find_score, read_outcome
+from ._metrics import default_scoring, find_score, read_outcome, score_range
 from ._result import ModelComparison
 from ._scorer import get_scorer
+from ._target import target_weights
 
 
 def compare_models(
@@ -33,6 +40,9 @@ def compare_models(
     scoring: Any = None,
     groups: Any = None,
     groups_target: Any = None,
+    sample_weight: Any = None,
+    sample_weight_target: Any = None,
+    overlap: str = "raise",
     weighted_fit: bool = False,
     doubly_robust: bool = True,
     alpha: float = 0.05,
@@ -56,18 +66,26 @@ def compare_models(
         The labelled source rows.
     X_target : array-like or data frame, optional
         Unlabelled rows from the target, from which the ratio is learned.
-    ratio : callable, estimator or array-like, optional
-        The target's density over the source's: a function of X, one weight per row, or a ratio
+    ratio : callable, estimator or Weights, optional
+        The target's density over the source's: a function of X, `Weights` for the rows, or a ratio
         estimator, by default `DensityRatio`. A known ratio does not use `X_target`, and a fitted
-        `DensityRatio` does not need it.
+        `DensityRatio` does not need it. Texts and sparse rows need a known ratio, or a
+        `DensityRatio` with a classifier that reads them.
     cv : int, splitter or iterable, default=5
         A number means shuffled folds, stratified for classifiers, that keep `groups` together.
     scoring : str or callable, optional
         Any scikit-learn scorer; by default accuracy for classifiers and R^2 for regressors.
     groups, groups_target : array-like, optional
         Labels of rows that depend on each other, in X and in `X_target`.
+    sample_weight, sample_weight_target : array-like, optional
+        Sampling weights, such as a survey's, for X and for `X_target`, on any scale. With neither
+        `X_target` nor `ratio`, the target is the population that `sample_weight` stands for.
+    overlap : {"raise", "trim"}, default="raise"
+        If part of the target lies where the source has too few rows, whether to raise
+        `DegenerateWeightsError` or to compare the models on the rest. The result says what was
+        left out.
     weighted_fit : bool, default=False
-        Whether to train with the weights too.
+        Whether to train with the weights too. Otherwise no weights are used in training.
     doubly_robust : bool, default=True
         Whether to correct an estimated ratio with a model of each row's loss.
     alpha : float, default=0.05
@@ -79,7 +97,7 @@ def compare_models(
     n_jobs, verbose : int, optional
         The number of models to fit at once, and whether to show progress.
     random_state : int, RandomState or Generator, optional
-        Seeds the folds, the ratio, and any model that has no seed of its own.
+        Seeds the folds, the ratio, and any model or splitter that has no seed of its own.
 
     Returns
     -------
@@ -109,16 +127,26 @@ def compare_models(
     score = find_score(scoring, read_outcome(y), estimators)
     scorer = None if score else get_scorer(scoring)
     X, y = indexable(X, y)
-    rows = X if hasattr(X, "shape") else range(len(X))
-    check_aligned(X=rows, y=y, groups=groups)
+    rows = row_axis(X)
+    check_aligned(X=rows, y=y, groups=groups, sample_weight=sample_weight)
     codes = None if groups is None else read_labels(groups, "groups")
+    sampling = read_sampling(sample_weight, np.shape(rows)[0], "sample_weight")
 
-    weights = _weights(ratio, X, seed, X_target, groups=groups, groups_target=groups_target)
-    check_aligned(X=rows, ratio=weights)
+    weights = target_weights(
+        ratio,
+        X,
+        overlap,
+        seed,
+        X_target=X_target,
+        groups=groups,
+        groups_target=groups_target,
+        sample_weight=sample_weight,
+        sample_weight_target=sample_weight_target,
+    )
     shares, error = unpack(weights, "ratio")
     splits = _split(cv, estimators, X, y, groups, codes, seed)
     times_tested = np.bincount(np.concatenate([test for _, test in splits]), minlength=len(shares))
-    work = FoldWork(X, y, shares if weighted_fit else None)
+    work = FoldWork(X, y, shares if weighted_fit else None, sampling)
     if not times_tested.all():
         tested = np.flatnonzero(times_tested)
         shares, error = unpack(shares[tested], "ratio")[0], error and error.take(tested)
@@ -138,7 +166,10 @@ def compare_models(
         n_resamples = check_count(n_resamples, "n_resamples", 20)
         evaluation = validation.by_bootstrap(scorer, n_resamples, refitted, stream(seed, 20))
     label = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-    return ModelComparison(list(named), label, alpha, diagnostics, evaluation)
+    trimmed = None if error is None else error.reference.trimmed
+    return ModelComparison(
+        list(named), label, alpha, diagnostics, evaluation, score_range(scoring), trimmed
+    )
 
 
 def _name_models(models: Any, weighted_fit: bool) -> dict:
@@ -158,16 +189,6 @@ def _name_models(models: Any, weighted_fit: bool) -> dict:
     return dict(models)
 
 
-def _weights(ratio: Any, X: Any, seed: int, X_target: Any, **groups: Any) -> Any:
-    if ratio is None and X_target is None:
-        raise ValueError(
-            "Describe the target with X_target, a sample of its rows, or with a known ratio."
-        )
-    ratio = DensityRatio() if ratio is None else ratio
-    ratio = fit_ratio(ratio, X, seed, X_target=X_target, **groups)
-    return weigh(ratio, X) if callable(getattr(ratio, "weights", ratio)) else ratio
-
-
 def _split(
     cv: Any, models: list, X: Any, y: Any, groups: Any, codes: np.ndarray | None, seed: int
 ) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -180,7 +201,9 @@ def _split(
             kind = selection.StratifiedGroupKFold if stratified else selection.GroupKFold
         cv = kind(5 if cv is None else cv, shuffle=True, random_state=seed % 2**32)
         groups = codes
-    positions = np.arange(X.shape[0] if hasattr(X, "shape") else len(X))
+    elif hasattr(cv, "get_n_splits"):
+        cv = seeded_clone(cv, seed)
+    positions = np.arange(np.shape(row_axis(X))[0])
     pairs = selection.check_cv(cv).split(X, y, groups)
     splits = [(positions[train], positions[test]) for train, test in pairs]
     if not splits:

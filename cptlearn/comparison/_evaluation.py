@@ -19,6 +19,7 @@ from ..ratios import (
     sum_by,
 )
 from ._folds import FoldWork
+from ._linear import RowScore
 from ._metrics import read_outcome
 from ._pooling import MIN_PER_FOLD, rarest_class
 
@@ -51,7 +52,7 @@ class CrossValidation:
     doubly_robust: bool
     run: Callable
 
-    def by_rows(self, score: Any, rng: np.random.Generator) -> Evaluation:
+    def by_rows(self, score: RowScore, rng: np.random.Generator) -> Evaluation:
         """Evaluate a score whose per-row influence is known."""
         tested, n_folds = np.flatnonzero(self.times_tested), len(self.splits)
         # Every fold's model also predicts a few common rows, to show how much the models differ.
@@ -70,16 +71,17 @@ class CrossValidation:
         places = (np.cumsum(self.times_tested > 0) - 1)[rows]
         parts = np.where(is_probe, 0.0, 1 / self.times_tested[rows])
         shares = self.diagnostics.shares[places] * parts
+        sampling = [self.work.sampling[test] for _, test in self.splits]
         scores, unweighted, values = [], [], np.empty((len(rows), len(self.models)), order="F")
         for j in range(len(self.models)):
             terms = list(islice(results, n_folds))
             weighted, values[:, j] = score.linearise(np.concatenate(terms), shares, folds)
             scores.append(weighted)
-            unweighted.append(_plain_score(score, [part[:-n_probes] for part in terms]))
+            unweighted.append(_source_score(score, [part[:-n_probes] for part in terms], sampling))
         if not np.isfinite(scores).all():
             raise ValueError(
-                "The score is undefined under these weights: y is constant, or no fold holds both "
-                "classes. Use another score, or larger folds."
+                "The score is undefined under these weights: y is constant, or a class has no "
+                "weight beside another in any fold. Use another score, or larger folds."
             )
         per_row = sum_by(values * parts[:, None], places)
         means = estimate_means(
@@ -184,11 +186,10 @@ def _pair_variances(centred: np.ndarray) -> np.ndarray:
     return (products.diagonal()[:, None] + products.diagonal() - 2 * products).clip(0)
 
 
-def _plain_score(score: Any, terms: list[np.ndarray]) -> float:
+def _source_score(score: RowScore, terms: list[np.ndarray], sampling: list[np.ndarray]) -> float:
     """Give the mean over folds, as cross_validate does, or the pooled score if folds are tiny."""
-
-    def even(part: np.ndarray) -> float:
-        return score.linearise(part, np.full(len(part), 1 / len(part)), np.zeros(len(part)))[0]
-
-    scores = [even(part) for part in terms]
-    return float(np.mean(scores)) if np.isfinite(scores).all() else even(np.concatenate(terms))
+    scores = [score.value(t, w / w.sum()) for t, w in zip(terms, sampling, strict=True) if w.any()]
+    if np.isfinite(scores).all():
+        return float(np.mean(scores))
+    weights = np.concatenate(sampling)
+    return score.value(np.concatenate(terms), weights / weights.sum())

@@ -9,9 +9,11 @@ from sklearn import config_context
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 
+from ..ratios import select_rows
+from ._linear import RowScore
 from ._metrics import row_terms
 from ._pooling import FoldAnswers, pooled_score
-from ._scorer import WeightedScore, select
+from ._scorer import WeightedScore
 
 
 @dataclass(frozen=True)
@@ -21,40 +23,47 @@ class FoldWork:
     X: Any
     y: Any
     training_weights: np.ndarray | None
+    sampling: np.ndarray  # The weights under which the rows stand for the source.
 
-    def terms(self, model: Any, train: np.ndarray, rows: np.ndarray, score: Any) -> np.ndarray:
+    def terms(self, model: Any, train: np.ndarray, rows: np.ndarray, score: RowScore) -> np.ndarray:
         """Give the per-row terms of the score."""
-        labels = np.asarray(select(self.y, rows)).ravel()
-        return row_terms(score, self._fit(model, train), select(self.X, rows), labels)
+        labels = np.asarray(select_rows(self.y, rows)).ravel()
+        return row_terms(score, self._fit(model, train), select_rows(self.X, rows), labels)
 
     def replicates(
         self, model: Any, train: np.ndarray, test: np.ndarray, scorer: Any, weights: np.ndarray
     ) -> np.ndarray:
-        """Give the unweighted score, then the score under each row of `weights`."""
+        """Give the score in the source, then the score under each row of `weights`."""
         score = self._score(model, train, test, scorer)
-        return np.r_[score.unweighted, score.under_each(weights)]
+        return np.r_[self._in_source(score, test), score.under_each(weights)]
 
     def answers(self, model: Any, train: np.ndarray, test: np.ndarray, scorer: Any) -> FoldAnswers:
-        """Give the unweighted score, and the predictions behind it."""
+        """Give the score in the source, and the predictions behind it."""
         score = self._score(model, train, test, scorer)
         classes = np.asarray(getattr(score.model, "classes_", ()))
-        return FoldAnswers(score.unweighted, classes, score.responses, score.responses_suffice)
+        return FoldAnswers(
+            self._in_source(score, test), classes, score.responses, score.responses_suffice
+        )
 
     def pooled_replicates(
         self, folds: list[FoldAnswers], rows: np.ndarray, scorer: Any, weights: np.ndarray
     ) -> np.ndarray:
-        """Give the folds' mean unweighted score, then their pooled one under each `weights`."""
-        score = pooled_score(scorer, folds, select(self.X, rows), select(self.y, rows))
+        """Give the folds' mean score in the source, then their pooled one under `weights`."""
+        score = pooled_score(scorer, folds, select_rows(self.X, rows), select_rows(self.y, rows))
         return np.r_[np.mean([fold.score for fold in folds]), score.under_each(weights)]
 
+    def _in_source(self, score: WeightedScore, test: np.ndarray) -> float:
+        own = self.sampling[test]
+        return score(own) if np.ptp(own) else score.unweighted
+
     def _score(self, model: Any, train: np.ndarray, test: np.ndarray, scorer: Any) -> WeightedScore:
-        data = select(self.X, test), select(self.y, test)
+        data = select_rows(self.X, test), select_rows(self.y, test)
         return WeightedScore(scorer, self._fit(model, train), *data, len(test))
 
     def _fit(self, model: Any, train: np.ndarray) -> Any:
         if isinstance(model, FrozenEstimator):
             return model.estimator
-        model, data = clone(model), (select(self.X, train), select(self.y, train))
+        model, data = clone(model), (select_rows(self.X, train), select_rows(self.y, train))
         if self.training_weights is None:
             return model.fit(*data)
         weights = self.training_weights[train]

@@ -1,134 +1,108 @@
-"""Scores that are smooth functions of weighted means, for which every row's influence is known."""
+"""Which of scikit-learn's named scores have a per-row form, and the values that each can take."""
 
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from sklearn import metrics
 from sklearn.base import is_classifier, is_regressor
 
 from .._tables import complete_rows, read_table
+from ..ratios import UNBOUNDED
+from ._linear import (
+    AreaUnderCurve,
+    ConfusionScore,
+    MeanScore,
+    MulticlassArea,
+    RootMeanScore,
+    RowScore,
+    RSquared,
+    chances,
+    predict,
+)
 
 
-@dataclass(frozen=True)
-class MomentScore:
-    """A score as `combine` of the means of some per-row `terms`."""
-
-    terms: Callable[[Any, Any, np.ndarray], np.ndarray]
-    combine: Callable[[np.ndarray], Any] = lambda means: means[0]
-    binary: bool = False
-
-    def linearise(
-        self, terms: np.ndarray, shares: np.ndarray, folds: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        """Give the weighted score, and per-row values whose weighted mean moves as it does."""
-        means = shares @ terms
-        # A complex step gives the gradient to full precision.
-        steps = 1e-20 * np.where(means == 0, 1.0, np.abs(means))
-        with np.errstate(all="ignore"):
-            gradient = self.combine(means[:, None] + 1j * np.diag(steps)).imag / steps
-            # A root of zero, for a perfect model, has no gradient and needs none.
-            return float(self.combine(means)), terms.dot(np.nan_to_num(gradient))
+def _negated(metric: Callable[..., np.ndarray], model: Any, X: Any, y: np.ndarray) -> np.ndarray:
+    """Give minus each row's loss, by passing the rows as the outputs of a single sample."""
+    pair = np.array([y, predict(model, X, y)], dtype=float)
+    complete_rows({f"The prediction of {type(model).__name__} on a fold": pair[1]})
+    return -metric(pair[:1], pair[1:], multioutput="raw_values")
 
 
-class AreaUnderCurve:
-    """The weighted share of rightly ordered pairs, among pairs that one fold's model scored."""
-
-    binary = True
-
-    def terms(self, model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-        if hasattr(model, "decision_function"):
-            scores = model.decision_function(X)
-        else:
-            scores = model.predict_proba(X)[:, 1]
-        return np.column_stack([scores, y == model.classes_[1]])
-
-    def linearise(
-        self, terms: np.ndarray, shares: np.ndarray, folds: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        """Give the area, and DeLong's placements as its per-row values."""
-        right, pairs = np.empty(len(terms)), np.empty(len(terms))
-        for rows in np.split(np.arange(len(terms)), np.flatnonzero(np.diff(folds)) + 1):
-            ranks, positive = np.unique(terms[rows, 0], return_inverse=True)[1], terms[rows, 1] > 0
-            up, down = (np.bincount(ranks, shares[rows] * side) for side in (positive, ~positive))
-            below, above = down.cumsum() - down / 2, up.sum() - up.cumsum() + up / 2
-            right[rows] = np.where(positive, below[ranks], above[ranks])
-            pairs[rows] = np.where(positive, down.sum(), up.sum())
-        with np.errstate(all="ignore"):
-            area = (shares @ right) / (shares @ pairs)
-            return float(area), 2 * (right - area * pairs) / (shares @ pairs)
-
-
-def _errors(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    return np.subtract(y, _predict(model, X, y), dtype=float, casting="unsafe")
-
-
-def _predict(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    return np.asarray(model.predict(X)).reshape(y.shape)
-
-
-def _chances(model: Any, X: Any, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give the predicted probabilities, and which of them is each row's class."""
-    return np.asarray(model.predict_proba(X), float), y[:, None] == np.asarray(model.classes_)
+# scikit-learn gives these three only as means over the rows.
+def _is_right(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
+    return predict(model, X, y) == y
 
 
 def _log_likelihood(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    chances, truth = _chances(model, X, y)
-    return np.log((chances * truth).sum(axis=1).clip(np.finfo(float).eps))
+    probabilities, truth = chances(model, X, y)
+    return np.log((probabilities * truth).sum(axis=1).clip(np.finfo(float).eps))
 
 
 def _brier(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    chances, truth = _chances(model, X, y)
-    return -((chances - truth) ** 2).sum(axis=1) / 2
+    probabilities, truth = chances(model, X, y)
+    return -((probabilities - truth) ** 2).sum(axis=1) / 2
 
 
-def _confusion(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    """Give indicators of a true positive, a positive prediction, and a positive label."""
-    if 1 not in list(model.classes_):
-        raise ValueError(
-            f"This score needs 1 as the positive class, but the classes are {model.classes_}. Use "
-            "make_scorer with pos_label."
-        )
-    predicted, actual = _predict(model, X, y) == 1, y == 1
-    return np.column_stack([predicted & actual, predicted, actual])
-
-
-def _ratio(numerator: Any, denominator: Any) -> Any:
-    """Divide, with scikit-learn's 0 for a model that never predicts the positive class."""
-    return numerator / denominator if np.all(np.real(denominator)) else 0 * numerator
-
-
-def _r2_terms(model: Any, X: Any, y: np.ndarray) -> np.ndarray:
-    return np.column_stack([_errors(model, X, y) ** 2, y])
-
-
-class _RSquared(MomentScore):
-    def linearise(
-        self, terms: np.ndarray, shares: np.ndarray, folds: np.ndarray
-    ) -> tuple[float, np.ndarray]:
-        y = terms[:, 1] - terms[shares.argmax(), 1]
-        spread = (y - shares @ y) ** 2
-        return super().linearise(np.column_stack([terms[:, 0], spread]), shares, folds)
-
-
-SCORES: dict[str, MomentScore | AreaUnderCurve] = {
-    "neg_mean_squared_error": MomentScore(lambda *data: -(_errors(*data) ** 2)),
-    "neg_root_mean_squared_error": MomentScore(
-        lambda *data: _errors(*data) ** 2, lambda means: -np.sqrt(means[0])
+_SQUARED = partial(_negated, metrics.mean_squared_error)
+_FOR_NUMBERS: dict[str, RowScore] = {
+    "neg_mean_squared_error": MeanScore(_SQUARED),
+    "neg_root_mean_squared_error": RootMeanScore(_SQUARED),
+    "neg_mean_absolute_error": MeanScore(partial(_negated, metrics.mean_absolute_error)),
+    "neg_mean_absolute_percentage_error": MeanScore(
+        partial(_negated, metrics.mean_absolute_percentage_error)
     ),
-    "neg_mean_absolute_error": MomentScore(lambda *data: -np.abs(_errors(*data))),
-    "neg_mean_absolute_percentage_error": MomentScore(
-        lambda model, X, y: -np.abs(_errors(model, X, y)) / np.abs(y).clip(np.finfo(float).eps)
-    ),
-    "r2": _RSquared(_r2_terms, lambda means: 1 - means[0] / means[1]),
-    "accuracy": MomentScore(lambda model, X, y: _predict(model, X, y) == y),
-    "neg_log_loss": MomentScore(_log_likelihood),
-    "neg_brier_score": MomentScore(_brier, binary=True),
-    "precision": MomentScore(_confusion, lambda m: _ratio(m[0], m[1]), binary=True),
-    "recall": MomentScore(_confusion, lambda m: _ratio(m[0], m[2]), binary=True),
-    "f1": MomentScore(_confusion, lambda m: _ratio(2 * m[0], m[1] + m[2]), binary=True),
+    "r2": RSquared(_SQUARED),
+}
+_FOR_CLASSES: dict[str, RowScore] = {
+    "accuracy": MeanScore(_is_right),
+    "neg_log_loss": MeanScore(_log_likelihood),
+    "roc_auc_ovr": MulticlassArea(pairwise=False, by_prevalence=False),
+    "roc_auc_ovr_weighted": MulticlassArea(pairwise=False, by_prevalence=True),
+    "roc_auc_ovo": MulticlassArea(pairwise=True, by_prevalence=False),
+    "roc_auc_ovo_weighted": MulticlassArea(pairwise=True, by_prevalence=True),
+}
+_FOR_TWO_CLASSES: dict[str, RowScore] = {
+    "neg_brier_score": MeanScore(_brier),
+    "precision": ConfusionScore(metrics.precision_score),
+    "recall": ConfusionScore(metrics.recall_score),
+    "f1": ConfusionScore(metrics.f1_score),
     "roc_auc": AreaUnderCurve(),
 }
+SCORES = _FOR_NUMBERS | _FOR_CLASSES | _FOR_TWO_CLASSES
+
+# The range of each named score, by how its name starts.
+_RANGES = {
+    ("neg_",): (-np.inf, 0.0),
+    ("r2", "d2_", "explained_variance", "adjusted_mutual_info"): (-np.inf, 1.0),
+    ("matthews", "adjusted_rand"): (-1.0, 1.0),
+    ("positive_likelihood", "mutual_info"): (0.0, np.inf),
+    (
+        *("accuracy", "balanced_accuracy", "top_k", "roc_auc", "average_precision"),
+        *("precision", "recall", "f1", "jaccard", "rand_", "normalized_mutual_info"),
+        *("completeness", "homogeneity", "v_measure", "fowlkes"),
+    ): (0.0, 1.0),
+}
+
+
+def score_range(scoring: Any) -> tuple[float, float]:
+    """Give the values that a score can take, as far as its name, or its metric's, tells."""
+    name = scoring if isinstance(scoring, str) else _metric_name(scoring)
+    return next((ends for starts, ends in _RANGES.items() if name.startswith(starts)), UNBOUNDED)
+
+
+def _metric_name(scorer: Any) -> str:
+    """Name the metric of scikit-learn's in a scorer, which only its text makes public."""
+    text = repr(scorer)
+    found = re.match(r"make_scorer\((\w+)", text)
+    # These two options change a metric's range.
+    if not found or found[1] not in metrics.__all__ or re.search("adjusted=|normalize=", text):
+        return ""
+    if "greater_is_better=False" not in text:
+        return found[1]
+    return "neg_" * bool(re.search("_(error|loss|deviance)$", found[1]))
 
 
 def default_scoring(models: Sequence[Any]) -> str:
@@ -139,15 +113,14 @@ def default_scoring(models: Sequence[Any]) -> str:
     raise ValueError("The models are not all classifiers or all regressors, so name a scoring.")
 
 
-def find_score(
-    scoring: Any, y: np.ndarray | None, models: Sequence[Any]
-) -> MomentScore | AreaUnderCurve | None:
+def find_score(scoring: Any, y: np.ndarray | None, models: Sequence[Any]) -> RowScore | None:
     """Give the per-row form of a named score, if it has one that suits y and the models."""
-    score = SCORES.get(scoring) if isinstance(scoring, str) else None
-    if score is None or y is None or y.ndim > 1 or (score.binary and len(np.unique(y)) != 2):
+    if not isinstance(scoring, str) or y is None or y.ndim > 1:
         return None
-    for_numbers = scoring == "r2" or scoring.endswith("_error")
-    return score if all(map(is_regressor if for_numbers else is_classifier, models)) else None
+    if scoring in _FOR_TWO_CLASSES and len(np.unique(y)) != 2:
+        return None
+    suited = all(map(is_regressor if scoring in _FOR_NUMBERS else is_classifier, models))
+    return SCORES.get(scoring) if suited else None
 
 
 def read_outcome(y: Any) -> np.ndarray | None:
@@ -162,7 +135,7 @@ def read_outcome(y: Any) -> np.ndarray | None:
     return labels[:, 0] if labels.shape[1:] == (1,) else labels
 
 
-def row_terms(score: MomentScore | AreaUnderCurve, model: Any, X: Any, y: np.ndarray) -> np.ndarray:
+def row_terms(score: RowScore, model: Any, X: Any, y: np.ndarray) -> np.ndarray:
     """Give a model's terms on some rows, of shape (n, n_terms)."""
     terms = np.asarray(score.terms(model, X, y), dtype=float).reshape(len(y), -1)
     complete_rows({f"The score of {type(model).__name__} on a fold": terms})

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
+from ._linear import MISSING_CLASS
 from ._scorer import WeightedScore
 
 # With fewer effective rows of a class in a fold, the bias of a ratio or a ranking shows.
@@ -39,10 +40,7 @@ def pooled_score(scorer: Any, folds: Sequence[FoldAnswers], X: Any, y: Any) -> W
     classes = np.unique(np.concatenate([fold.classes for fold in folds]))
     responses = {name: [fold.responses[name] for fold in folds] for name in folds[0].responses}
     if set(responses) - {"predict"} and any(len(fold.classes) < len(classes) for fold in folds):
-        raise ValueError(
-            "A class is missing from a fold's training rows, so its model cannot score that class. "
-            "Merge rare classes, or use stratified folds."
-        )
+        raise ValueError(MISSING_CLASS)
     model = OutOfFold()
     model.classes_ = classes
     for name, parts in responses.items():

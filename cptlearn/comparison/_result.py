@@ -1,6 +1,7 @@
 """The result of a model comparison."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -25,6 +26,10 @@ class ModelComparison(Report):
         The model with the highest score in the target.
     diagnostics : WeightDiagnostics
         The effective sample size and the tail of the weights.
+    trimmed_share : float
+        The share of the target that ``overlap="trim"`` left out.
+    trimmed_rows : ndarray of int
+        The positions of those rows in ``X_target``.
 
     Examples
     --------
@@ -45,13 +50,18 @@ class ModelComparison(Report):
         alpha: float,
         diagnostics: WeightDiagnostics,
         evaluation: Evaluation,
+        bounds: tuple[float, float],
+        trimmed: np.ndarray | None,
     ) -> None:
         self.scoring, self.alpha, self.diagnostics = scoring, alpha, diagnostics
-        self.scores = dict(zip(names, evaluation.estimates.values.tolist(), strict=True))
+        values = evaluation.estimates.values
+        self.scores = dict(zip(names, values.clip(*bounds).tolist(), strict=True))
         self.unweighted_scores = dict(zip(names, evaluation.unweighted.tolist(), strict=True))
-        self._ranked = sorted(names, key=lambda name: -self.scores[name])
+        self._ranked = [names[j] for j in np.argsort(-values, kind="stable")]
         self.best = self._ranked[0]
-        self._evaluation = evaluation
+        self.trimmed_share = diagnostics.trimmed
+        self.trimmed_rows = np.flatnonzero([] if trimmed is None else trimmed)
+        self._evaluation, self._bounds = evaluation, bounds
 
     def pvalue(self, first: Hashable, second: Hashable, alternative: str = "greater") -> float:
         """Test that `first` is no better than `second`, without adjusting for other models."""
@@ -95,21 +105,32 @@ class ModelComparison(Report):
         }
 
     def plot(self, ax: Any = None) -> Any:
-        """Draw each model's score and interval in the target, beside its score in the source."""
-        table = self.table
-        ax = get_axes(ax, size=(6.4, 1.8 + 0.4 * len(self.scores)))
-        rows, tied = np.arange(len(self.scores)), np.array(table["in_best_set"])
-        score, low, high = (np.array(table[key]) for key in ("score", "low", "high"))
+        """Draw the best model's lead over each other one, in the target and in the source.
+
+        The leads decide the winner: models err on the same rows, so a lead can be clear although
+        the scores' own intervals overlap. A single model's score is drawn instead.
+        """
+        rivals = self._ranked[1:]
+        pairs = [(self.best, rival) for rival in rivals or [None]]
+        ax = get_axes(ax, size=(7.0, 1.8 + 0.45 * len(pairs)))
+        rows, tied = np.arange(len(pairs)), np.array([b in self.best_set for _, b in pairs])
+        lead = np.array([self._estimate(*pair).bounded_value for pair in pairs])
+        low, high = np.array([self.confidence_interval(*pair) for pair in pairs]).T
+        source = [self.unweighted_scores[a] - self.unweighted_scores.get(b, 0) for a, b in pairs]
         for part, colour, label in (
-            (tied, "C0", "target: may be best"),
-            (~tied, "C3", "target: beaten"),
+            (~tied, "C0", "target: beaten" if rivals else "target"),
+            (tied, "C1", "target: may be best"),
         ):
             if part.any():
                 ax.hlines(rows[part], low[part], high[part], color=colour)
-                ax.plot(score[part], rows[part], "o", color=colour, label=label)
-        ax.plot(table["unweighted"], rows + 0.2, "x", color="0.4", label="source")
-        ax.set_yticks(rows, [literal(name) for name in table["model"]])
-        ax.set(xlabel=literal(self.scoring), ylim=(len(rows) - 0.4, -0.5))
+                ax.plot(lead[part], rows[part], "o", color=colour, label=label)
+        ax.plot(source, rows + 0.2, "x", color="0.4", label="source")
+        if rivals:
+            ax.axvline(0, color="0.5", linestyle=":")
+        ax.set_yticks(rows, [literal(f'over "{name}"') for name in rivals] or [literal(self.best)])
+        title = f'lead of "{self.best}" in {self.scoring}' if rivals else self.scoring
+        level = f"{100 * (1 - self.alpha):g}% interval"
+        ax.set(xlabel=literal(f"{title}\nwith its {level}"), ylim=(len(rows) - 0.4, -0.5))
         ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=3, frameon=False)
         return ax
 
@@ -133,8 +154,14 @@ class ModelComparison(Report):
             ]
             for name, score, low, high, plain, p, tied in zip(*self.table.values(), strict=True)
         ]
-        title = f"{self.scoring}, effective sample size {self.diagnostics.effective_size:,.0f}"
-        return f"{title}\n{format_table(header, rows)}"
+        size = f"effective sample size {self.diagnostics.effective_size:,.0f}"
+        lines = [f"{self.scoring} (higher is better), {size}", format_table(header, rows)]
+        if self.trimmed_share:
+            lines.append(
+                f"Left out: the {self.trimmed_share:.1%} of the target that the source does not "
+                f"cover ({len(self.trimmed_rows):,} rows; see trimmed_rows)."
+            )
+        return "\n".join(lines)
 
     def _beaten(self, name: Hashable) -> float:
         rivals = (self.adjusted_pvalues[other, name] for other in self.scores if other != name)
@@ -143,10 +170,13 @@ class ModelComparison(Report):
     def _estimate(self, first: Hashable, second: Hashable) -> Estimate:
         coefficients, inflation = np.zeros(len(self.scores)), 1.0
         coefficients[self._position(first)] = 1
+        low, high = self._bounds
         if second is not None:
             coefficients[self._position(second)] -= 1
             inflation = self._evaluation.inflation[self._position(first), self._position(second)]
-        return self._evaluation.estimates.contrast(coefficients, inflation)
+            low, high = low - high, high - low
+        estimate = self._evaluation.estimates.contrast(coefficients, inflation)
+        return replace(estimate, bounds=(low, high))
 
     def _position(self, name: Hashable) -> int:
         if name not in self.scores:

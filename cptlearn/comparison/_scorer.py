@@ -4,13 +4,20 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn import config_context
 from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.validation import check_is_fitted
 
-from .._tables import check_aligned, check_choice, take_rows
-from ..ratios import MIN_EFFECTIVE_SIZE, require_usable, unpack, weigh
+from .._tables import check_aligned, check_choice
+from ..ratios import (
+    MIN_EFFECTIVE_SIZE,
+    require_usable,
+    row_axis,
+    select_rows,
+    systematic_resample,
+    unpack,
+    weigh,
+)
 from ._metrics import default_scoring, find_score, read_outcome, row_terms
 
 _RESPONSES = ("predict", "predict_proba", "predict_log_proba", "decision_function")
@@ -41,7 +48,8 @@ def shift_scorer(
     fit_weights : {"auto", "multiply", "ignore"}, default="auto"
         What to do with the ``sample_weight`` that a search passes on from ``fit``. ``"auto"``
         counts the ratio once if the weights are the ratio, refuses others that rise with it,
-        since they may hold it already, and multiplies it by the rest, such as a survey's.
+        since they may hold it already, and multiplies it by the rest, such as a survey's. A
+        `DensityRatio` that was fitted with ``sample_weight`` always takes them as those weights.
     min_effective_size : float, default=20
         Weights with a smaller effective sample size raise `DegenerateWeightsError`: here, for an
         estimated ratio, and otherwise in any fold that has under a fifth of it.
@@ -89,20 +97,29 @@ class ShiftScorer:
     min_effective_size: float
 
     def __call__(self, estimator: Any, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        shares, _ = unpack(weigh(self.ratio, X), "the ratio's output")
-        if sample_weight is not None and self.fit_weights != "ignore":
-            check_aligned(X=X, sample_weight=sample_weight)
-            own, _ = unpack(sample_weight, "sample_weight")
-            if self.fit_weights == "multiply" or not _is_the_ratio(own, shares):
-                shares, _ = unpack(shares * own)
+        own = None if self.fit_weights == "ignore" else sample_weight
+        if getattr(self.ratio, "is_weighted_", False):
+            shares, _ = unpack(self.ratio.weights(X, sample_weight))
+        else:
+            shares = self._combine(unpack(weigh(self.ratio, X), "the ratio's output")[0], own, X)
         require_usable(shares, None, self.min_effective_size)
         scoring = default_scoring([estimator]) if self.scoring is None else self.scoring
         labels = read_outcome(y)
         score = find_score(scoring, labels, [estimator])
+        # Per-row forms cost one pass where scikit-learn's needs three, and it has no weighted
+        # one-against-one area.
         if score and labels is not None:
-            terms = row_terms(score, estimator, X, labels)
-            return score.linearise(terms, shares, np.zeros(len(shares)))[0]
+            return score.value(row_terms(score, estimator, X, labels), shares)
         return WeightedScore(get_scorer(scoring), estimator, X, y, len(shares))(shares)
+
+    def _combine(self, shares: np.ndarray, sample_weight: Any, X: Any) -> np.ndarray:
+        if sample_weight is None:
+            return shares
+        check_aligned(X=row_axis(X), sample_weight=sample_weight)
+        own, _ = unpack(sample_weight, "sample_weight")
+        if self.fit_weights == "auto" and _is_the_ratio(own, shares):
+            return shares
+        return unpack(shares * own)[0]
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask for the user's own ``sample_weight``, so that it is never dropped silently."""
@@ -163,10 +180,8 @@ class WeightedScore:
             return self._score(self.X, self.y, None, sample_weight=weights / weights.mean())
         if weights.min() == weights.max():
             return self.unweighted
-        # Systematic resampling: each row appears its due number of times, to within one.
-        size = max(_OVERSAMPLING * len(weights), _MIN_RESAMPLE)
-        rows = np.searchsorted(weights.cumsum(), (np.arange(size) + 0.5) / size * weights.sum())
-        return self._score(select(self.X, rows), select(self.y, rows), rows)
+        rows = systematic_resample(weights, max(_OVERSAMPLING * len(weights), _MIN_RESAMPLE))
+        return self._score(select_rows(self.X, rows), select_rows(self.y, rows), rows)
 
     def under_each(self, weights: np.ndarray) -> np.ndarray:
         """Give the score under each row of `weights`."""
@@ -214,19 +229,8 @@ class _Remembering:
             if self._rows is None:
                 return response.copy()
             if isinstance(response, list):  # One array for each output.
-                return [select(part, self._rows) for part in response]
-            return select(response, self._rows)
+                return [select_rows(part, self._rows) for part in response]
+            return select_rows(response, self._rows)
 
         respond.__name__ = name
         return respond
-
-
-def select(data: Any, rows: np.ndarray) -> Any:
-    """Take rows of anything that scikit-learn accepts, such as sparse matrices and texts."""
-    if type(data) is np.ndarray and data.flags.c_contiguous:
-        return data.take(rows, axis=0)  # Several times faster than indexing, for narrow rows.
-    if isinstance(data, list | tuple):
-        return [data[row] for row in np.arange(len(data))[rows]]
-    if sparse.issparse(data):
-        return data.tocsr()[rows]
-    return None if data is None else take_rows(data, rows)

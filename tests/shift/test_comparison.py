@@ -16,6 +16,8 @@ from sklearn.metrics import (
     average_precision_score,
     balanced_accuracy_score,
     get_scorer,
+    get_scorer_names,
+    make_scorer,
     mean_squared_error,
 )
 from sklearn.model_selection import (
@@ -37,17 +39,21 @@ from sklearn.tree import DecisionTreeRegressor
 from cptlearn import (
     DegenerateWeightsError,
     DensityRatio,
+    Weights,
     compare_models,
     shift_scorer,
     weighted_mean_test,
 )
-from cptlearn.comparison._metrics import SCORES
+from cptlearn.comparison._metrics import SCORES, score_range
 from cptlearn.datasets import make_covariate_shift
 
 MSE = "neg_mean_squared_error"
 DATA = make_covariate_shift(400, random_state=0)
 CLASSES = make_covariate_shift(400, task="classification", random_state=0)
 MODELS = {"line": LinearRegression(), "mean": DummyRegressor(), "ridge": Ridge()}
+
+
+known = Weights.known
 
 
 def ratio(X):
@@ -91,7 +97,7 @@ def test_scores_match_scikit_learn(scoring):
 
 
 @pytest.mark.parametrize("estimated", [False, True])
-@pytest.mark.parametrize("scoring", ["r2", "f1", "roc_auc"])
+@pytest.mark.parametrize("scoring", ["r2", "neg_root_mean_squared_error", "f1", "roc_auc"])
 def test_per_row_errors_agree_with_the_bootstrap(scoring, estimated):
     data, model = task_of(scoring)
     models = {"m": frozen(model, "regression" if data is DATA else "classification")}
@@ -113,7 +119,7 @@ def test_frozen_models_get_the_paired_weighted_test():
         name: frozen(model, "regression") for name, model in {"a": Ridge(1), "b": Ridge(60)}.items()
     }
     a, b = ((model.predict(DATA.X) - DATA.y) ** 2 for model in models.values())
-    expected = weighted_mean_test(b - a, DATA.weights, alternative="greater").pvalue
+    expected = weighted_mean_test(b - a, known(DATA.weights), alternative="greater").pvalue
     for cv in (5, RepeatedKFold(n_splits=3, n_repeats=3, random_state=0)):
         assert compare(models, cv=cv).pvalue("a", "b") == pytest.approx(expected)
 
@@ -211,7 +217,8 @@ def test_names_are_shown_as_typed():
     assert "&lt;b&gt;$a$" in result._repr_html_()
     ax = result.plot()
     ax.figure.canvas.draw()
-    assert ax.get_yticklabels()[0].get_text() == r"<b>\$a\$"
+    assert r"<b>\$a\$" in ax.get_xlabel()
+    assert ax.get_yticklabels()[0].get_text() == r'over "\$\x\$"'
 
 
 def test_unstable_models_widen_the_test_and_stable_ones_do_not():
@@ -240,19 +247,74 @@ def test_containers_scale_workers_and_routing_do_not_matter():
         compare(models, pd.DataFrame(DATA.X, index=index), pd.Series(DATA.y, index=index)),
         compare(models, pl.DataFrame(DATA.X), pl.Series(DATA.y)),
         compare(models, DATA.X.tolist(), DATA.y.tolist()),
-        compare(models, y=DATA.y[:, None], ratio=DATA.weights * 1e-300),
-        compare(models, ratio=list(DATA.weights * 1e300), n_jobs=2),
+        compare(models, y=DATA.y[:, None], ratio=known(DATA.weights * 1e-300)),
+        compare(models, ratio=known(list(DATA.weights * 1e300)), n_jobs=2),
     ]:
         assert result.table["low"] == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("scoring", [name for name in SCORES if "_ov" in name])
+def test_multiclass_areas_match_scikit_learn_and_their_own_derivative(scoring):
+    rng = np.random.default_rng(0)
+    X, counts = rng.normal(size=(150, 2)).round(), rng.integers(1, 4, 150)
+    y = np.array(["a", "b", "c"])[np.digitize(X[:, 0] + rng.normal(size=150), [-1, 0.3])]
+    model, score = LogisticRegression().fit(X, y), SCORES[scoring]
+    expected = get_scorer(scoring)(model, X.repeat(counts, axis=0), y.repeat(counts))
+    result = compare({"m": FrozenEstimator(model)}, X, y, ratio=known(counts), scoring=scoring)
+    assert result.scores["m"] == pytest.approx(expected)
+    terms, shares = score.terms(model, X, y), counts / counts.sum()
+    values = score.linearise(terms, shares, np.zeros(150))[1]
+    moved = [score.value(terms, shares + 1e-7 * (row - shares)) for row in np.eye(150)[:9]]
+    slopes = (np.array(moved) - score.value(terms, shares)) / 1e-7
+    np.testing.assert_allclose((values - shares @ values)[:9], slopes, atol=1e-5)
+    with pytest.raises(ValueError, match="A class is missing"):
+        compare([model], X, np.r_[["d"], y[1:]], scoring=scoring, cv=KFold(3))
+
+
+@pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "balanced_accuracy", "neg_log_loss"])
+def test_intervals_keep_to_the_scores_range(scoring):
+    X, y = CLASSES.X[:120], CLASSES.X[:120, 0] > 0
+    models = {"good": LogisticRegression(C=30), "blind": DummyClassifier()}
+    result = compare(models, X, y, scoring=scoring, n_resamples=20)
+    least, most = (-np.inf, 0) if "neg" in scoring else (0, 1)
+    table = pd.DataFrame(result.table)
+    assert (table.low >= least).all() and (table.high <= most).all()
+    assert result.confidence_interval("good", "blind").high <= most - least
+
+
+def test_every_named_score_has_a_range():
+    assert all(score_range(name) != (-np.inf, np.inf) for name in get_scorer_names())
+    for name in ("accuracy", "f1_macro", "roc_auc", "r2", "neg_log_loss", "neg_max_error"):
+        assert score_range(get_scorer(name)) == score_range(name)
+    assert score_range(make_scorer(balanced_accuracy_score, adjusted=True)) == (-np.inf, np.inf)
+
+
+def test_the_seed_reaches_splitters_and_candidates():
+    inner = KFold(3, shuffle=True)
+    candidates = {"ridge": [DecisionTreeRegressor(max_features=1, max_depth=d) for d in (3, 4)]}
+    search = GridSearchCV(make_pipeline(Ridge()), candidates, cv=inner)
+    first, second = (compare([search], cv=KFold(2, shuffle=True)).scores for _ in range(2))
+    assert first == second
+    assert inner.random_state is None and candidates["ridge"][0].random_state is None
+
+
+def test_the_plot_shows_the_paired_leads():
+    result = compare()
+    segments = [s[:, 0] for lines in result.plot().collections for s in lines.get_segments()]
+    leads = [result.confidence_interval(result.best, name) for name in result.table["model"][1:]]
+    np.testing.assert_allclose(sorted(map(tuple, segments)), sorted(leads))
+    single = compare({"m": Ridge()})
+    segment = single.plot().collections[0].get_segments()[0]
+    np.testing.assert_allclose(segment[:, 0], single.confidence_interval("m"))
+
+
 def test_sparse_text_and_mixed_inputs():
-    result = compare(X=sparse.csr_array(DATA.X), ratio=DATA.weights)
+    result = compare(X=sparse.csr_array(DATA.X), ratio=known(DATA.weights))
     assert result.scores == pytest.approx(compare().scores, rel=1e-3)
     texts = [f"{'good' if label else 'bad'} film {i}" for i, label in enumerate(CLASSES.y)]
     models = [make_pipeline(CountVectorizer(), LogisticRegression()), DummyClassifier()]
     labels = np.array(["no", "yes"])[CLASSES.y]
-    assert compare(models, texts, labels, ratio=CLASSES.weights, scoring=None).scores[
+    assert compare(models, texts, labels, ratio=known(CLASSES.weights), scoring=None).scores[
         "Pipeline"
     ] == pytest.approx(1)
     X, target = (
@@ -293,10 +355,16 @@ def test_training_with_the_weights(routing):
     ("options", "message"),
     [
         ({"ratio": None}, "X_target"),
-        ({"ratio": -DATA.weights}, "negative in 400"),
-        ({"ratio": np.r_[np.nan, DATA.weights[1:]]}, "NaN or inf in 1 of 400"),
-        ({"ratio": DATA.weights[1:]}, "inconsistent"),
-        ({"ratio": DATA.weights**10}, r"effective sample size is \d\.\d.*columns \[0"),
+        ({"ratio": DATA.weights}, "Weights.known"),
+        ({"overlap": "clip"}, "'raise', 'trim'"),
+        ({"overlap": "trim"}, "needs X_target"),
+        ({"sample_weight": -DATA.weights}, "sample_weight is negative"),
+        ({"sample_weight": DATA.weights[1:]}, "sample_weight has 399"),
+        ({"sample_weight_target": DATA.weights}, "X_target, which is missing"),
+        ({"ratio": known(-DATA.weights)}, "negative in 400"),
+        ({"ratio": known(np.r_[np.nan, DATA.weights[1:]])}, "NaN or inf in 1 of 400"),
+        ({"ratio": known(DATA.weights[1:])}, "inconsistent"),
+        ({"ratio": known(DATA.weights**10)}, r"effective sample size is \d\.\d.*columns \[0"),
         ({"ratio": None, "X_target": DATA.X_target + np.array([0, 9, 0])}, r"effective.*\[1\]"),
         ({"y": np.r_[np.nan, DATA.y[1:]]}, "y has NaN"),
         ({"y": pd.Series([None, None] + ["a", "b"] * 199)}, "y has NaN or inf in 2 of 400"),
@@ -320,7 +388,7 @@ def test_bad_input(options, message):
 @pytest.mark.parametrize("scoring", [MSE, "explained_variance"])
 def test_zero_weights_select_a_subgroup(scoring):
     inside, model = DATA.X[:, 0] > 0, frozen(Ridge(), "regression")
-    result = compare({"m": model}, ratio=inside, scoring=scoring, n_resamples=20)
+    result = compare({"m": model}, ratio=known(inside), scoring=scoring, n_resamples=20)
     expected = get_scorer(scoring)(model, DATA.X[inside], DATA.y[inside])
     assert result.scores["m"] == pytest.approx(expected, abs=0.03)
 
@@ -328,8 +396,8 @@ def test_zero_weights_select_a_subgroup(scoring):
 @pytest.mark.parametrize("routing", [False, True])
 @pytest.mark.parametrize("estimated", [False, True])
 def test_a_search_selects_for_the_target(routing, estimated):
-    known = DensityRatio(random_state=0).fit(DATA.X, X_target=DATA.X_target) if estimated else ratio
-    scorer = pickle.loads(pickle.dumps(shift_scorer(MSE, known)))
+    used = DensityRatio(random_state=0).fit(DATA.X, X_target=DATA.X_target) if estimated else ratio
+    scorer = pickle.loads(pickle.dumps(shift_scorer(MSE, used)))
     model = make_pipeline(StandardScaler(), DummyRegressor(strategy="constant"))
     grid = {"dummyregressor__constant": [DATA.y.mean(), DATA.y_target.mean()]}
     with config_context(enable_metadata_routing=routing):

@@ -50,7 +50,7 @@ def test_open_bandit(run, data_file, capsys):
     example = run("real_data/open_bandit.py")
     example["evaluate"](example["read_logs"](data_file("open_bandit.csv.gz")))
     men, women = capsys.readouterr().out.split("women")
-    assert "0.003189" in men and "too degenerate" in women
+    assert "0.003189" in men and "A few rows carry" in women
 
 
 def test_airfoil(run, data_file, capsys):

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks import comparison_designs, ratio_designs
+from benchmarks.difference_designs import DIFFERENCES, difference_covered
+from benchmarks.overlap_designs import GAPS, gap_outcomes
 from benchmarks.shift_designs import DESIGNS, SKEWED, default_pvalues, mean_pvalues, skewed_pvalues
 from tests.checks import assert_rate_at_least, assert_rate_at_most
 
@@ -92,6 +94,19 @@ def test_a_reversed_ranking_is_found(ratio):
     )
     assert found >= 0.9 and plain < 0.2
     assert power >= 2 * resampled > 0.3
+
+
+@pytest.mark.parametrize("name", DIFFERENCES)
+def test_a_difference_is_covered(name):
+    runs = 1000 if "known" in name else 60
+    assert_rate_at_least(np.nansum(difference_covered(name, range(runs))), runs, 0.945)
+
+
+def test_a_gap_is_refused_and_trimming_covers_the_rest():
+    outcomes = np.concatenate([gap_outcomes(gap, 0.1, range(15)) for gap in GAPS])
+    for hits in outcomes[:, 1:3].sum(axis=0):
+        assert_rate_at_least(hits, len(outcomes), 0.945)
+    assert outcomes[:, 3].mean() == pytest.approx(0.1, abs=0.02)
 
 
 def test_airfoil(data_file):
