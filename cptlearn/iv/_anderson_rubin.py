@@ -12,6 +12,22 @@ import numpy as np
 from .._tables import check_memory
 from ._gmm import GMM
 
+# The scan for a set's ends: angles spread evenly over the line, and more near the best fit, where a
+# strong instrument's whole set lies. Those reach sinh(5) / 4, about 19, times 1 / sqrt(rows).
+_N_EVEN, _N_NEAR, _NEAR_REACH, _NEAR_SPACING = 41, 21, 5, 0.25
+# Both searches converge in a few steps, far inside these limits, to well below what is printed.
+_MAX_ROOT_STEPS, _ROOT_TOLERANCE = 100, 1e-8
+_MAX_NEWTON_STEPS, _TOLERANCE = 50, 1e-9
+# Below this, Anderson and Björck's factor would stall the search, and Illinois' half is used.
+_LEAST_DAMPING = 0.01
+# A second direction is searched too if its classical statistic is within this factor and margin
+# of the first's, since unequal variances can reverse their order.
+_RIVAL_FACTOR, _RIVAL_MARGIN = 3, 10
+# The trust region starts at half a radian, and shrinks by this factor when a step fails.
+_FIRST_RADIUS, _RADIUS_SHRINK = 0.5, 3
+_LEAST_CURVATURE = 1e-6  # keeps a step finite along a flat direction
+_RIDGE = 1e-13  # keeps S invertible where an instrument predicts a regressor perfectly
+
 
 class AndersonRubin:
     """The moments of a fit's regressors and residuals, computed when first needed."""
@@ -26,6 +42,7 @@ class AndersonRubin:
         variables = np.vstack([fit.regressors, fit.residuals])
         gram, means = variables @ variables.T, variables @ fit.instruments.T
         m, k = means.shape
+        # S's slopes at each scanned angle, a few copies of S, and the scores as they are pooled.
         check_memory(
             8 * m * k * (100 * k + 4 * m * k + (0 if fit.classical else 3 * fit.n_rows)),
             f"Weak-instrument inference on {k:,} instruments and {m - 1:,} regressors",
@@ -43,7 +60,7 @@ class AndersonRubin:
         fit = self.fit
         if fit.exact:
             gaps = (coef - fit.coef[tested]) * fit.scale[tested]
-            return 0.0 if np.abs(gaps).max() <= 1e-9 * np.abs(fit.theta).max() else np.inf
+            return 0.0 if np.abs(gaps).max() <= _TOLERANCE * np.abs(fit.theta).max() else np.inf
         return Profile(self, tested).at(coef)
 
 
@@ -65,8 +82,7 @@ class Profile:
         self._means = whiten @ means
         half = (whiten @ blocks.reshape(len(gram), -1)).reshape(len(gram), len(gram), -1)
         self._blocks = (whiten @ half).reshape(blocks.shape)
-        # Keeps S invertible where an instrument predicts a regressor perfectly.
-        self._ridge = np.eye(means.shape[1]) * 1e-13 / self._fit.n_rows
+        self._ridge = np.eye(means.shape[1]) * _RIDGE / self._fit.n_rows
 
     def at(self, coef: np.ndarray) -> float:
         """Give the statistic at one value of the tested effects."""
@@ -78,12 +94,10 @@ class Profile:
     def _scan(self) -> tuple[np.ndarray, np.ndarray]:
         """Angles that span one effect's whole line, densest near the best fit, and values."""
         best = self._minimize(np.eye(len(self._means))[None])[1][0]
-        near = (
-            np.arctan2(best[-2], best[-1])
-            + np.sinh(np.linspace(-5, 5, 21)) / self._fit.n_rows**0.5 / 4
-        )
+        offsets = _NEAR_SPACING * np.sinh(np.linspace(-_NEAR_REACH, _NEAR_REACH, _N_NEAR))
+        near = np.arctan2(best[-2], best[-1]) + offsets / np.sqrt(self._fit.n_rows)
         near = (near + np.pi / 2) % np.pi - np.pi / 2
-        angles = np.sort(np.append(np.linspace(-np.pi / 2, np.pi / 2, 41), near))
+        angles = np.sort(np.append(np.linspace(-np.pi / 2, np.pi / 2, _N_EVEN), near))
         return angles, self._at_angles(angles)
 
     @property
@@ -107,14 +121,15 @@ class Profile:
         """Solve in all brackets at once by false position, with Anderson and Björck's damping."""
         # The statistic's root is nearly linear in the angle, so few steps are needed.
         (far, near), (at_far, at_near) = angles, np.sqrt(values) - np.sqrt(level)
-        for _ in range(100):
-            if (np.abs(at_near) < 1e-8).all():
+        for _ in range(_MAX_ROOT_STEPS):
+            if (np.abs(at_near) < _ROOT_TOLERANCE).all():
                 break
             new = near - at_near * (near - far) / (at_near - at_far)
             at_new = np.sqrt(self._at_angles(new)) - np.sqrt(level)
             crossed = at_new * at_near < 0
             damping = 1 - at_new / np.where(at_near == 0, 1, at_near)
-            at_far = np.where(crossed, at_near, at_far * np.where(damping > 0.01, damping, 0.5))
+            damping = np.where(damping > _LEAST_DAMPING, damping, 0.5)
+            at_far = np.where(crossed, at_near, at_far * damping)
             far, near, at_near = np.where(crossed, near, far), new, at_new
         return near
 
@@ -131,6 +146,7 @@ class Profile:
         return self._minimize(spans)[0]
 
     def _evaluate(self, mixes: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Give g' S^-1 g, S^-1 g, S and half of S's derivatives, for each mix."""
         m, k = self._means.shape
         slopes = (mixes @ self._blocks.reshape(m, -1)).reshape(-1, m, k * k)
         covariances = (mixes[:, None] @ slopes).reshape(-1, k, k) + self._ridge
@@ -147,7 +163,8 @@ class Profile:
         # the classical covariance. A second direction nearly as good may hide another minimum.
         if self._fit.classical:
             return self._evaluate(starts[:, 0])[0], starts[:, 0]
-        rivals = np.flatnonzero(spread[:, 1] < 3 * spread[:, 0] + 10 / self._fit.n_rows)
+        near = _RIVAL_FACTOR * spread[:, 0] + _RIVAL_MARGIN / self._fit.n_rows
+        rivals = np.flatnonzero(spread[:, 1] < near)
         values, mixes = self._descend(
             np.vstack([starts[:, 0], starts[rivals, 1]]), np.vstack([spans, spans[rivals]])
         )
@@ -159,9 +176,9 @@ class Profile:
     def _descend(self, mixes: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Run Newton's method on the sphere from every start at once, in a trust region."""
         values, steps, gains = self._newton(mixes, spans)
-        radii = np.full(len(mixes), 0.5)
-        for _ in range(50):
-            active = np.flatnonzero((gains > 1e-9 * (1 + values)) & (radii > 1e-9))
+        radii = np.full(len(mixes), _FIRST_RADIUS)
+        for _ in range(_MAX_NEWTON_STEPS):
+            active = np.flatnonzero((gains > _TOLERANCE * (1 + values)) & (radii > _TOLERANCE))
             if not len(active):
                 break
             lengths = np.linalg.norm(steps[active], axis=1)
@@ -172,13 +189,15 @@ class Profile:
             lower = found[0] < values[active]
             for state, new in zip((mixes, values, steps, gains), (trial, *found), strict=True):
                 state[active[lower]] = new[lower]
-            radii[active[~lower]] = taken[~lower] / 3
+            radii[active[~lower]] = taken[~lower] / _RADIUS_SHRINK
         return values, mixes
 
     def _newton(self, mixes: np.ndarray, spans: np.ndarray) -> tuple[np.ndarray, ...]:
         """Give the statistic, a step downhill within the span, and the gain that it promises."""
         m, k = self._means.shape
         values, solved, covariances, slopes = self._evaluate(mixes)
+        # With u = S^-1 g, half the gradient is u'(dg - dS u / 2), and half the Hessian is
+        # J S^-1 J' - u' ddS u / 2, where J = dg - dS u.
         pulls = np.vecdot(slopes, solved[:, None, None])
         gradients = np.vecdot(self._means - pulls, solved[:, None])
         jacobians = self._means - 2 * pulls
@@ -187,7 +206,8 @@ class Profile:
         hessians = jacobians @ np.linalg.solve(covariances, jacobians.mT) - bends
         tangents = spans - (spans @ mixes[..., None]) * mixes[:, None]
         curvatures, axes = np.linalg.eigh(tangents @ hessians @ tangents.mT)
+        # Dividing by the curvatures' sizes makes the step go downhill at a saddle too.
         axes = axes.mT @ tangents
         rates = np.vecdot(axes, gradients[:, None])
-        moves = rates / (np.abs(curvatures) + 1e-6)
+        moves = rates / (np.abs(curvatures) + _LEAST_CURVATURE)
         return values, -(moves[:, None] @ axes)[:, 0], np.vecdot(moves, rates)

@@ -12,10 +12,16 @@ from numpy.typing import ArrayLike
 
 from .._tables import check_aligned, check_memory, read_numbers
 from ._clusters import read_groupings
+from ._projection import chunks
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 # How far, in steps, a time may lie off the grid. Months differ from their mean by up to 0.08.
 _SLACK = 0.15
+# Gaps up to this multiple of the shortest are single steps, as months of 28 to 31 days are.
+_ONE_STEP = 1.25
+# A regular series has few times off the grid, and enough single steps for lags to exist.
+_MAX_OFF_GRID, _MIN_SINGLE_STEPS = 0.1, 0.25
+_BETWEEN_SERIES = 2**40  # a gap longer than any lag or bandwidth
 
 
 @dataclass(frozen=True)
@@ -43,7 +49,7 @@ class Clock:
     @cached_property
     def steps(self) -> np.ndarray:
         """The time from each row to the next, which is vast between series."""
-        return np.where(np.diff(self.series) == 0, np.diff(self.ticks), 2**40)
+        return np.where(np.diff(self.series) == 0, np.diff(self.ticks), _BETWEEN_SERIES)
 
     @cached_property
     def history(self) -> np.ndarray:
@@ -57,7 +63,7 @@ class Clock:
         edges = [0, *np.flatnonzero(np.diff(self.series)) + 1, len(self.series)]
         return list(map(slice, edges[:-1], edges[1:]))
 
-    def lags(self, values: np.ndarray, lags: Any, rows: np.ndarray) -> np.ndarray:
+    def lags(self, values: np.ndarray, lags: range, rows: np.ndarray) -> np.ndarray:
         """Stack variables at each of `lags` before `rows`, which must have that much history."""
         stacked = np.empty((len(lags), len(values), len(rows)))
         unbroken = len(rows) and rows[-1] - rows[0] == len(rows) - 1
@@ -72,14 +78,17 @@ class Clock:
         width = 1 + sum(len(values) * len(lags) for values, lags in terms)
         check_memory(32 * width**2, f"Comparing {width:,} lagged columns", "Use fewer columns.")
         gram = np.zeros((width, width))
-        for chunk in np.array_split(rows, len(rows) // 4096 + 1):
+        for run in chunks(len(rows)):
+            chunk = rows[run]
             lagged = [self.lags(values, lags, chunk) for values, lags in terms]
             stacked = np.vstack([np.ones(len(chunk)), *lagged])
             gram += stacked @ stacked.T
         return gram, len(rows)
 
 
-def read_clock(n_rows: int, times: Any, groups: Any, **tables: Any) -> Clock:
+def read_clock(
+    n_rows: int, times: ArrayLike | None, groups: ArrayLike | None, **tables: ArrayLike | None
+) -> Clock:
     """Place rows by `times`, or else by a pandas index of the tables, or else by position."""
     check_aligned(**tables, times=times, groups=groups)
     series = np.zeros(n_rows, np.intp) if groups is None else _read_series_labels(groups)
@@ -107,7 +116,9 @@ def _read_series_labels(groups: ArrayLike) -> np.ndarray:
     return groupings[0]
 
 
-def _index_times(tables: dict, rows: np.ndarray, within: np.ndarray, grouped: bool) -> Any:
+def _index_times(
+    tables: dict, rows: np.ndarray, within: np.ndarray, grouped: bool
+) -> ArrayLike | None:
     is_pandas = nw.dependencies.is_pandas_dataframe, nw.dependencies.is_pandas_series
     indexes = [data.index for data in tables.values() if any(test(data) for test in is_pandas)]
     if not indexes:
@@ -193,9 +204,10 @@ def _count_steps(gaps: np.ndarray) -> np.ndarray:
             "by time. If they hold several series, pass groups. If they are local times that "
             "cross a change of the clocks, give them their time zone."
         )
-    ratios = gaps / gaps[gaps < 1.25 * gaps.min()].mean()
+    ratios = gaps / gaps[gaps < _ONE_STEP * gaps.min()].mean()
     steps = np.rint(ratios)
-    if np.mean(np.abs(ratios - steps) > _SLACK) > 0.1 or np.mean(steps == 1) < 0.25:
+    off_grid = np.mean(np.abs(ratios - steps) > _SLACK)
+    if off_grid > _MAX_OFF_GRID or np.mean(steps == 1) < _MIN_SINGLE_STEPS:
         raise ValueError(
             "The times are not evenly spaced: too few rows lie one shortest step apart. Resample "
             "to a regular grid, or pass times=np.arange(n) to count every row as one step."

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ._projection import chunks
+
 COVARIANCES = ("classical", "robust", "hac")
 # The series must span this many kernel widths for each moment, or the covariance is near singular.
 _WINDOWS_PER_MOMENT = 5
@@ -104,12 +106,15 @@ class Bartlett(Independent):
             spaced[:, places] = scores
             scores = spaced
         length = scores.shape[1]
-        totals = np.empty((len(scores), length + 2 * width - 1))
-        totals[:, :width] = 0
-        np.cumsum(scores, axis=1, out=totals[:, width : width + length])
-        totals[:, width + length :] = totals[:, width + length - 1, None]
-        windows = totals[:, width:] - totals[:, :-width]
-        windows /= np.sqrt(width)
+        totals, windows = (
+            np.zeros(length + 2 * width - 1),
+            np.empty((len(scores), length + width - 1)),
+        )
+        for score, out in zip(scores, windows, strict=True):
+            np.cumsum(score, out=totals[width : width + length])
+            totals[width + length :] = totals[width + length - 1]
+            np.subtract(totals[width:], totals[:-width], out=out)
+            out /= np.sqrt(width)
         return windows
 
     def degrees_of_freedom(self, n_free_rows: int) -> float:
@@ -132,7 +137,12 @@ def automatic_bandwidth(scores: np.ndarray) -> int:
     # Newey and West's (1994) number of lags for the Bartlett kernel.
     lags = np.arange(1, min(int(4 * (n_rows / 100) ** (2 / 9)) + 2, n_rows))
     variances = np.maximum(np.vecdot(scores, scores), np.finfo(float).tiny)
-    correlations = np.array([np.vecdot(scores[:, j:], scores[:, :-j]) for j in lags]) / variances
+    correlations = np.zeros((len(lags), n_moments))
+    for rows in chunks(n_rows):
+        for lag in lags:
+            later = scores[:, lag:][:, rows]
+            correlations[lag - 1] += np.vecdot(later, scores[:, :-lag][:, rows])
+    correlations /= variances
     first = np.clip(correlations[0], -_MAX_MEMORY, _MAX_MEMORY)
     parametric = 2 * first / (1 - first**2)
     direct = 2 * lags @ correlations / np.maximum(1 + 2 * correlations.sum(axis=0), 1)

@@ -6,6 +6,8 @@ from ._clock import Clock
 from ._projection import centre, orthonormalize
 from ._seasons import Seasons
 
+_ROWS_PER_TERM = 3  # With fewer, the forecast's regression fits mostly noise.
+
 
 def broadcast_intervention(values: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
     """Give the regressors' set values for every row."""
@@ -43,7 +45,7 @@ def forecast_remainder(
     following = rows[known] + 1
     remainder = np.zeros(len(rows))
     remainder[known] = y[0, following] - coef @ X[:, following - effect_lag]
-    if len(following) < 3 * (len(past) + seasons.cycle + (seasons.degree or 0)):
+    if len(following) < _ROWS_PER_TERM * (len(past) + seasons.cycle + (seasons.degree or 0)):
         raise ValueError(
             f"Only {len(following)} rows have the history needed to learn how the past predicts "
             "y. Pass the whole series, not only its last rows."

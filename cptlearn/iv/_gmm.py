@@ -27,6 +27,8 @@ _EXACT = 1e-12
 class GMM:
     """A solved equation. The regressors are X, then a basis of the nuisance regressors.
 
+    Solving overwrites the equation's variables.
+
     Attributes
     ----------
     instruments, regressors, residuals : ndarray
@@ -49,16 +51,16 @@ class GMM:
         blocks = equation.X, equation.nuisance, equation.instruments, equation.controls
         width = sum(len(block.names) for block in blocks)
         require_room(self.n_rows, width)
-        controls, to_controls = orthonormalize(equation.controls.values)
+        controls, to_controls = orthonormalize(equation.controls.values, overwrite=True)
         self.n_free = self.n_rows - equation.n_absorbed - len(controls)
         _require_enough(equation, self.n_free)
         # A cluster's scores sum to the same with or without a control that is nested in it.
         self.n_free += equation.n_tied
 
-        y, y_loadings = partial_out(equation.y[None], controls)
-        X, X_loadings = partial_out(equation.X.values, controls)
-        nuisance, nuisance_loadings = partial_out(equation.nuisance.values, controls)
-        instruments, _ = partial_out(equation.instruments.values, controls)
+        y, (X, nuisance, instruments, _) = equation.y[None], (block.values for block in blocks)
+        y_loadings, X_loadings, nuisance_loadings, _ = partial_out(
+            [y, X, nuisance, instruments], controls
+        )
         require_full_rank(instruments, equation.instruments.names, "instrument")
         nuisance, to_nuisance = orthonormalize(nuisance, NEGLIGIBLE)
         self.regressors = np.concatenate([X, nuisance])
@@ -66,7 +68,7 @@ class GMM:
         require_full_rank(self.regressors, names, "regressor")
         self.scale = norms(X)
         self.regressors[:n_effects] /= self.scale[:, None]
-        self.instruments, self._to_instruments = orthonormalize(instruments)
+        self.instruments, self._to_instruments = orthonormalize(instruments, overwrite=True)
         self.instrument_names = equation.instruments.names
         self.n_spare = len(self.instruments) - len(self.regressors)
         if self.n_spare < 0:

@@ -1,11 +1,19 @@
 """The three conditions for conditional IV, checked on a causal graph."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..results import Report, format_fields
+
+if TYPE_CHECKING:
+    from networkx import DiGraph
+
+Nodes = Hashable | Iterable[Hashable]
+# Above rounding, and below the correlation that a long path of random coefficients leaves.
+_TOLERANCE = 1e-11
 
 
 @dataclass(frozen=True, repr=False)
@@ -50,7 +58,13 @@ class CIVConditions(Report):
 
 
 def civ_conditions(
-    graph: Any, X: Any, y: Any, *, instruments: Any, given: Any = None, nuisance: Any = None
+    graph: "DiGraph | Iterable[tuple[Hashable, Hashable]]",
+    X: Nodes,
+    y: Hashable,
+    *,
+    instruments: Nodes,
+    given: Nodes = None,
+    nuisance: Nodes = None,
 ) -> CIVConditions:
     """Check on a causal graph whether instruments identify the direct effect of X on y.
 
@@ -106,10 +120,11 @@ def civ_conditions(
     )
 
 
-def _nodes(graph: Any, nodes: Any, argument: str) -> list:
+def _nodes(graph: "DiGraph", nodes: Nodes, argument: str) -> list:
     if nodes is None:
         return []
-    found = [nodes] if nodes in graph or np.isscalar(nodes) else list(nodes)
+    several = isinstance(nodes, Iterable) and not (nodes in graph or np.isscalar(nodes))
+    found = list(nodes) if several else [nodes]  # type: ignore[arg-type]
     for node in found:
         if node not in graph:
             raise ValueError(
@@ -119,10 +134,12 @@ def _nodes(graph: Any, nodes: Any, argument: str) -> list:
     return found
 
 
-def _generic_rank(graph: Any, order: list, causes: list, instruments: list, given: list) -> int:
+def _generic_rank(
+    graph: "DiGraph", order: list, causes: list, instruments: list, given: list
+) -> int:
     """Give the rank of cov(X, instruments | given) at arbitrary coefficients, the largest."""
     rng = np.random.default_rng(0)
-    loadings: dict[Any, np.ndarray] = {}
+    loadings: dict[Hashable, np.ndarray] = {}
     for j, node in enumerate(order):
         loading = np.zeros(len(order))
         for parent in graph.predecessors(node):
@@ -134,4 +151,4 @@ def _generic_rank(graph: Any, order: list, causes: list, instruments: list, give
         return np.linalg.qr(np.array([loadings[n] for n in given + nodes]).T)[0][:, len(given) :]
 
     correlations = residual_basis(causes).T @ residual_basis(instruments)
-    return int(np.linalg.matrix_rank(correlations, tol=1e-11))
+    return int(np.linalg.matrix_rank(correlations, tol=_TOLERANCE))

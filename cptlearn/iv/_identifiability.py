@@ -1,14 +1,18 @@
 """Whether the instruments of a given VAR(1) identify the effect."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._tables import check_count, read_numbers
 from ..results import Report, format_fields
 
+# In natural units, a response smaller than this is rounding.
 _TOLERANCE = 1e-9
+# Rounding scatters an eigenvalue that is repeated m times by the m-th root of the precision.
+# The mean of its copies is closer, but still less exact than the matrix.
+_SCATTER, _EIGENVALUE_TOLERANCE = 1e-4, 1e-7
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +63,7 @@ class Identifiability(Report):
 
 
 def var_identifiability(
-    transition: Any, *, n_instruments: int = 1, n_hidden: int = 1
+    transition: ArrayLike, *, n_instruments: int = 1, n_hidden: int = 1
 ) -> Identifiability:
     """Check whether a VAR(1)'s instruments identify the effect of X[t-1] on y[t].
 
@@ -101,6 +105,7 @@ def var_identifiability(
     scale = _natural_units(drive, dynamics)
     drive, dynamics = drive / scale[:, None], dynamics * scale / scale[:, None]
 
+    # Kalman's controllability matrix has the rank of the subspace that the instruments reach.
     # Growing an orthonormal basis is stable where the matrix of powers is not.
     reached = drive
     for _ in range(size):
@@ -111,7 +116,8 @@ def var_identifiability(
             break
     missed = _distinct(np.linalg.eigvals(axes[:, rank:].T @ dynamics @ axes[:, rank:]))
     shared = [
-        size - np.linalg.matrix_rank(dynamics - v * np.eye(size), tol=1e-7) > k for v in missed
+        size - np.linalg.matrix_rank(dynamics - v * np.eye(size), tol=_EIGENVALUE_TOLERANCE) > k
+        for v in missed
     ]
     return Identifiability(
         niv=rank == size,
@@ -140,7 +146,7 @@ def _natural_units(drive: np.ndarray, dynamics: np.ndarray) -> np.ndarray:
 
 def _distinct(eigenvalues: np.ndarray) -> list[complex]:
     """Merge the copies of a repeated eigenvalue, which rounding scatters about it."""
-    close = np.abs(eigenvalues[:, None] - eigenvalues) < 1e-4
+    close = np.abs(eigenvalues[:, None] - eigenvalues) < _SCATTER
     means = np.unique((close @ eigenvalues / close.sum(axis=1)).round(10))
     return [value.real if value.imag == 0 else value for value in means.tolist()]
 

@@ -5,6 +5,7 @@ variable is contiguous.
 """
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -14,6 +15,12 @@ from .._tables import check_memory
 NEGLIGIBLE = 1e-6
 # The relative error that a long sum of floats may gather.
 ROUNDING = 1e-14
+# So many rows of a few dozen variables stay in a core's cache between passes.
+_CHUNK_ROWS = 8192
+# The least eigenvalue that a correlation matrix resolves, and one that costs just four digits.
+_GRAM_FLOOR, _WELL_CONDITIONED = 1e-13, 1e-4
+# Far above rounding, and far below any share of variance that matters.
+_RIDGE = 1e-10
 
 
 @dataclass
@@ -37,14 +44,21 @@ class Equation:
     n_tied: int = 0  # those, here and among the controls, that clusters account for
 
 
+def chunks(n_rows: int) -> list[slice]:
+    """Cut the rows into runs, so that long tables need no temporary copy and no second trip."""
+    return [slice(start, start + _CHUNK_ROWS) for start in range(0, n_rows, _CHUNK_ROWS)]
+
+
 def norms(values: np.ndarray) -> np.ndarray:
     """Give the length of each variable."""
-    return np.sqrt(np.einsum("in,in->i", values, values))
+    return np.sqrt(np.vecdot(values, values))
 
 
 def centre(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Give centred copies, times the roots of any weights (whose mean is 1), and the means."""
-    centred = np.array(values, order="C")
+    centred = np.empty(values.shape)
+    for rows in chunks(values.shape[1]):
+        centred[:, rows] = values[:, rows]
     means = centred.mean(axis=1)
     centred -= means[:, None]
     # A variable that only rounding moves is constant.
@@ -57,35 +71,43 @@ def centre(values: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.nd
     return centred, means
 
 
-def orthonormalize(values: np.ndarray, tolerance: float = 1e-10) -> tuple[np.ndarray, np.ndarray]:
-    """Give an orthonormal basis of the variables' span, and the matrix that maps them to it."""
+def orthonormalize(
+    values: np.ndarray, tolerance: float = 1e-10, *, overwrite: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give an orthonormal basis of the variables' span, and the matrix that maps them to it.
+
+    Directions shorter than `tolerance`, among variables of length 1, are dropped.
+    """
     if not len(values):
         return values, np.empty((0, 0))
     gram = values @ values.T
     scale = np.sqrt(gram.diagonal())
     scale[scale == 0] = 1
     spread, axes = np.linalg.eigh(gram / np.outer(scale, scale))
-    floor = 1e-13
-    transform = (axes / np.sqrt(np.maximum(spread, floor))).T / scale
-    basis = transform @ values
-    if spread.min() > 1e-4:
+    transform = (axes / np.sqrt(np.maximum(spread, _GRAM_FLOOR))).T / scale
+    basis = values if overwrite else np.empty(values.shape)
+    for rows in chunks(values.shape[1]):
+        basis[:, rows] = transform @ values[:, rows]
+    if spread.min() > _WELL_CONDITIONED:
         return basis, transform
     # The Gram matrix squares the condition number; a second pass wins the lost digits back.
     spread, axes = np.linalg.eigh(basis @ basis.T)
-    kept = spread > min(tolerance**2 / floor, 0.5)
+    kept = spread > min(tolerance**2 / _GRAM_FLOOR, 0.5)
     again = (axes[:, kept] / np.sqrt(spread[kept])).T
     return again @ basis, again @ transform
 
 
-def partial_out(values: np.ndarray, basis: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Give residuals on an orthonormal basis, zero where negligible, and the loadings."""
-    loadings = values @ basis.T
-    if not loadings.size:
-        return values, loadings
-    residuals = loadings @ basis
-    np.subtract(values, residuals, out=residuals)
-    residuals[norms(residuals) <= NEGLIGIBLE * norms(loadings)] = 0
-    return residuals, loadings
+def partial_out(blocks: list[np.ndarray], basis: np.ndarray) -> list[np.ndarray]:
+    """Leave residuals on an orthonormal basis in place, zero if negligible; give the loadings."""
+    loadings = [np.zeros((len(values), len(basis))) for values in blocks]
+    pairs = [pair for pair in zip(blocks, loadings, strict=True) if pair[1].size]
+    for rows, (values, loading) in product(chunks(basis.shape[1]), pairs):
+        loading += values[:, rows] @ basis[:, rows].T
+    for rows, (values, loading) in product(chunks(basis.shape[1]), pairs):
+        values[:, rows] -= loading @ basis[:, rows]
+    for values, loading in pairs:
+        values[norms(values) <= NEGLIGIBLE * norms(loading)] = 0
+    return loadings
 
 
 def scaled_cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -93,7 +115,7 @@ def scaled_cholesky(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     scale = np.sqrt(gram.diagonal())
     scale[scale == 0] = 1
     # The ridge lets collinear variables through, as ones that explain nothing.
-    return np.linalg.cholesky(gram / np.outer(scale, scale) + 1e-10 * np.eye(len(gram))), scale
+    return np.linalg.cholesky(gram / np.outer(scale, scale) + _RIDGE * np.eye(len(gram))), scale
 
 
 def nested_residuals(gram: np.ndarray, n_targets: int) -> np.ndarray:
@@ -105,6 +127,7 @@ def nested_residuals(gram: np.ndarray, n_targets: int) -> np.ndarray:
 
 def require_room(n_rows: int, n_columns: int) -> None:
     """Refuse an equation whose working copies and Gram matrices would not fit in memory."""
+    # Three copies of the rows, and four square matrices for an eigendecomposition.
     check_memory(
         8 * n_columns * (3 * n_rows + 4 * n_columns),
         f"An equation with {n_columns:,} columns and {n_rows:,} rows",
@@ -124,7 +147,8 @@ def require_full_rank(values: np.ndarray, names: list[str], role: str) -> None:
         )
     spread, axes = np.linalg.eigh(gram / np.outer(scale, scale))
     if spread[0] <= NEGLIGIBLE**2:
-        involved = [name for name, part in zip(names, axes[:, 0], strict=True) if abs(part) > 1e-3]
+        parts = zip(names, axes[:, 0] ** 2, strict=True)
+        involved = [name for name, share in parts if share > NEGLIGIBLE]
         raise ValueError(
             f"The rank condition fails: the {role}s {', '.join(involved)} are collinear, given "
             "the controls. Drop one of them."
@@ -133,7 +157,9 @@ def require_full_rank(values: np.ndarray, names: list[str], role: str) -> None:
 
 def find_copies(variable: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Mark the variables that are multiples of this one."""
-    return np.abs(values @ variable) > (1 - 1e-12) * np.linalg.norm(variable) * norms(values)
+    return np.abs(values @ variable) > (1 - NEGLIGIBLE**2) * np.linalg.norm(variable) * norms(
+        values
+    )
 
 
 def require_outcome_absent(y: np.ndarray, block: Block, argument: str) -> None:

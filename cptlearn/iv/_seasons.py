@@ -8,6 +8,12 @@ import numpy as np
 from ._clock import Clock
 from ._projection import NEGLIGIBLE, norms, orthonormalize
 
+# A mean for each phase needs this many repeats of the cycle.
+_MIN_REPEATS = 4
+# A wave that drifts by less than this share of its period over the series is the cycle's harmonic.
+_MAX_DRIFT = 0.2
+_NEAR_JUMP = 4  # the steps on either side of a jump that are cut out
+
 
 @dataclass(frozen=True)
 class Seasons:
@@ -40,9 +46,14 @@ class Seasons:
 
     def with_period(self, period: float, length: float, n_harmonics: int = 1) -> "Seasons":
         """Add a cycle: of any shape if series of this length repeat it often, else as waves."""
-        if period == int(period) and (cycle := lcm(self.cycle, int(period))) <= length / 4:
+        if (
+            period == int(period)
+            and (cycle := lcm(self.cycle, int(period))) <= length / _MIN_REPEATS
+        ):
             drifts = [abs(cycle / w - round(cycle / w)) * length / cycle for w in self.waves]
-            waves = tuple(w for w, drift in zip(self.waves, drifts, strict=True) if drift > 0.2)
+            waves = tuple(
+                w for w, drift in zip(self.waves, drifts, strict=True) if drift > _MAX_DRIFT
+            )
             return replace(self, cycle=cycle, waves=waves)
         waves = tuple(period / h for h in range(1, n_harmonics + 1) if period / h >= 2)
         return replace(self, waves=self.waves + waves)
@@ -51,7 +62,7 @@ class Seasons:
         """Mark the rows clear of every jump, near which its date and its echoes are uncertain."""
         clear = np.ones(len(clock.ticks), bool)
         for series, time in self.jumps:
-            clear &= (clock.series != series) | (np.abs(clock.ticks - time) > 4)
+            clear &= (clock.series != series) | (np.abs(clock.ticks - time) > _NEAR_JUMP)
         return clear
 
     def remove(self, values: np.ndarray, clock: Clock, known: np.ndarray | None = None) -> int:

@@ -5,11 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ._clock import Clock
-from ._inputs import Inputs
+from ._inputs import MIN_ROWS, Inputs
 from ._projection import Block, Equation, centre, find_copies, require_outcome_absent, require_room
 from ._seasons import Seasons
 
 ROLES = ("y", "X", "nuisance", "instruments", "given")
+# A calendar's next level is foreseeable in this share of rows; gaps and holidays spoil the rest.
+_FORESEEABLE = 0.9
+_MAX_CALENDAR_LEVELS = 1000  # beyond the days of a year; bounds the table of moves
 
 # For each role, the series that play it and their lags behind the outcome.
 Plan = dict[str, list[tuple[str, range]]]
@@ -55,7 +58,7 @@ class Series:
         terms = [self._terms(plan, role) for role in ROLES]
         depth = max(lags[-1] for role in terms for _, lags in role)
         rows = np.flatnonzero(self.clock.history >= depth)
-        if len(rows) < 3:
+        if len(rows) < MIN_ROWS:
             raise ValueError(
                 f"Only {len(rows)} sample(s) follow {depth} others without a gap, as the lags "
                 "require. Use longer series or fewer lags, or pass times=np.arange(n) if the gaps "
@@ -115,9 +118,9 @@ def read_series(inputs: Inputs, clock: Clock) -> Series:
 def _is_calendar(codes: np.ndarray) -> bool:
     """Tell whether a category follows a fixed round, or seldom changes, so lags add nothing."""
     levels, codes = np.unique(codes, return_inverse=True)
-    if not 2 < len(levels) <= 1000:
+    if not 2 < len(levels) <= _MAX_CALENDAR_LEVELS:
         return False
     moves = np.zeros((len(levels), len(levels)))
     np.add.at(moves, (codes[:-1], codes[1:]), 1)
     one_to_one = len(set(moves.argmax(axis=1))) == len(levels)
-    return bool(one_to_one and moves.max(axis=1).sum() > 0.9 * len(codes))
+    return bool(one_to_one and moves.max(axis=1).sum() > _FORESEEABLE * len(codes))

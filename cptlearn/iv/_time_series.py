@@ -1,16 +1,18 @@
 """Conditional and nuisance IV for time series."""
 
 from contextlib import suppress
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from .._tables import check_choice, check_count
 from ._base import BaseIV, Fields, count_or_auto, listing
 from ._clock import read_clock
 from ._covariance import Bartlett, Classical, Independent
-from ._detection import choose_seasons
+from ._detection import Seasonal, choose_seasons
 from ._forecast import broadcast_intervention, forecast_remainder
 from ._gmm import GMM
 from ._inputs import finite_rows, read_inputs, read_outcome, read_regressors
@@ -23,6 +25,11 @@ from ._lags import (
     require_conditional,
 )
 from ._series import Plan, Series, read_series
+
+# Bartlett's weights fall off, so the kernel must be several times as wide as the lags it spans.
+_WIDTH_PER_LAG = 4
+# A needless second opinion only widens the interval a little, so the usual level will do.
+_MISFIT_LEVEL = 0.05
 
 
 class TimeSeriesIV(BaseIV):
@@ -101,7 +108,7 @@ class TimeSeriesIV(BaseIV):
         *,
         effect_lag: int = 1,
         order: int | str = "auto",
-        seasonal: Any = "auto",
+        seasonal: Seasonal = "auto",
         trend: int | str | None = "auto",
         instrument_lag: int | str = "auto",
         n_instrument_lags: int | str = "auto",
@@ -126,7 +133,7 @@ class TimeSeriesIV(BaseIV):
         self.small_sample = small_sample
         self.nan_policy = nan_policy
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         # A lagged effect predicts a later row's outcome, not its own.
         tags.regressor_tags.poor_score = self.effect_lag != 0
@@ -134,13 +141,13 @@ class TimeSeriesIV(BaseIV):
 
     def fit(
         self,
-        X: Any,
-        y: Any,
+        X: ArrayLike,
+        y: ArrayLike,
         *,
-        instruments: Any = None,
-        given: Any = None,
-        times: Any = None,
-        groups: Any = None,
+        instruments: ArrayLike | None = None,
+        given: ArrayLike | None = None,
+        times: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> Self:
         """Estimate the effects. Each row holds what was observed at one time, with no lags.
 
@@ -157,7 +164,7 @@ class TimeSeriesIV(BaseIV):
             Increasing dates or numbers on a regular grid, gaps allowed. By default a pandas time
             index, or else the rows' positions.
         groups : array-like of shape (n_samples,), optional
-            Labels of independent series that share the effect.
+            One column of labels, of independent series that share the effect.
 
         Returns
         -------
@@ -203,7 +210,7 @@ class TimeSeriesIV(BaseIV):
         dependence = Classical() if self.covariance == "classical" else Independent()
         if self.covariance == "hac":
             # Lags of one instrument share their noise, even where each score alone is white.
-            reach = 4 * (len(plan["instruments"][0][1]) - 1)
+            reach = _WIDTH_PER_LAG * (len(plan["instruments"][0][1]) - 1)
             steps = None if (clock.steps == 1).all() else clock.steps
             dependence = Bartlett(count_or_auto(self.bandwidth, "bandwidth", 0), steps, reach)
         return GMM(equation, dependence, self.weights)
@@ -215,7 +222,9 @@ class TimeSeriesIV(BaseIV):
         the nuisance coefficients unidentified, and every set that profiles them unbounded.
         """
         misfit = fit.overidentification_test()
-        if self.method == "niv" and (fit.weak or (misfit is not None and misfit.pvalue < 0.05)):
+        if self.method == "niv" and (
+            fit.weak or (misfit is not None and misfit.pvalue < _MISFIT_LEVEL)
+        ):
             with suppress(ValueError):  # conditional IV does not apply to these series
                 require_conditional(series, self.trend_, "all")
                 plan = conditional_plan(self.effect_lag, self.instrument_lag_, self.order_, "all")
@@ -236,7 +245,7 @@ class TimeSeriesIV(BaseIV):
         return notes
 
     def _describe(self, series: Series, plan: Plan) -> Fields:
-        def origin(option: Any) -> str:
+        def origin(option: object) -> str:
             return " (from the data)" if isinstance(option, str) else ""
 
         cycles = listing([f"{period:.5g}" for period in self.periods_])
@@ -260,7 +269,7 @@ class TimeSeriesIV(BaseIV):
             ("series", f"{n_series:,}, with {n_gaps:,} gap(s)"),
         ]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: ArrayLike) -> np.ndarray:
         """Predict y, `effect_lag` steps after X is set to each row, at a time picked at random.
 
         Parameters
@@ -274,7 +283,7 @@ class TimeSeriesIV(BaseIV):
         """
         return self._read_query(X) @ self.coef_ + self.intercept_
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Give the R^2 of `predict` for the outcome `effect_lag` steps later.
 
         Confounding improves prediction, so this cannot tell which estimate is the causal one.
@@ -299,7 +308,13 @@ class TimeSeriesIV(BaseIV):
         return r2_score(outcome, prediction[rows - self.effect_lag], sample_weight=weights)
 
     def predict_intervention(
-        self, X: Any, y: Any, *, do: Any, times: Any = None, groups: Any = None
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        *,
+        do: ArrayLike,
+        times: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
     ) -> np.ndarray:
         """For each row t, predict y[t+1] had X[t + 1 - effect_lag] been set to `do`.
 
