@@ -54,6 +54,17 @@ def villages(rng, n_villages=40, size=10, n_traits=0, by_village=True):
     }, 1.0
 
 
+def movers(rng, length=2, stay=0.0, two_way=False, shocks=1.0, loadings=False):
+    """Workers with fixed effects, in 50 firms with shocks; a share `stay` of rows is at home."""
+    worker = np.arange(1200) // length
+    firm = np.where(rng.random(1200) < stay, worker % 50, rng.integers(50, size=1200))
+    exposure = rng.normal(size=(1200, 1)) if loadings else 1
+    draws = rng.normal(size=(1200, 2)) + shocks * exposure * rng.normal(size=(50, 2))[firm]
+    given = categories(worker=worker, firm=firm) if loadings else categories(worker=worker)
+    groups = np.column_stack([worker, firm]) if two_way else firm
+    return confounded(rng, draws[:, :1], draws[:, 1], 2) | {"given": given, "groups": groups}, 1.0
+
+
 def survey(rng, n=1000, spread=1.0, n_groups=None):
     """Rows with a large product of instrument and confounder are sampled too often."""
     groups = np.arange(n) % (n_groups or n)
@@ -94,6 +105,12 @@ PANELS = {
     "10 firms by 10 years, faint shocks": partial(
         firms_and_years, n_firms=10, n_years=10, shocks=0.5
     ),
+    "600 workers of 2 rows in 50 firms, clustered by firm": movers,
+    "the same, clustered both ways": partial(movers, two_way=True),
+    "300 workers of 4 rows, shocks with loadings": partial(
+        movers, length=4, two_way=True, loadings=True
+    ),
+    "300 workers who seldom move": partial(movers, length=4, stay=0.9),
     "weights of 1 and 10": strata,
     "weights of 1 and 10, weak instrument": partial(strata, strength=0.1),
     "weights of 1 and 10, 5 instruments": partial(strata, k=5),

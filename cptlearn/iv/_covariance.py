@@ -24,7 +24,7 @@ class Independent:
         self.weights = weights
         self._effective_share = 1 if weights is None else effective_count(weights**2) / len(weights)
 
-    def tune(self, instruments: np.ndarray, errors: np.ndarray) -> None:
+    def tune(self, instruments: np.ndarray, errors: np.ndarray, n_free_rows: int) -> None:
         """Settle whatever depends on the data."""
 
     def centre(self, scores: np.ndarray) -> None:
@@ -87,7 +87,7 @@ class Bartlett(Independent):
         super().__init__(weights)
         self.bandwidth, self._steps, self._reach = bandwidth, steps, reach
 
-    def tune(self, instruments: np.ndarray, errors: np.ndarray) -> None:
+    def tune(self, instruments: np.ndarray, errors: np.ndarray, n_free_rows: int) -> None:
         n_moments, n_rows = instruments.shape
         if self.bandwidth is None:
             wanted = max(automatic_bandwidth(instruments * errors), self._reach)

@@ -98,7 +98,7 @@ class GMM:
         self.theta = influence @ reduced_form
         self.residuals = y - self.theta @ self.regressors
         self.exact = bool(self.residuals @ self.residuals <= _EXACT**2 * (y @ y))
-        self.dependence.tune(self.instruments, self.residuals)
+        self.dependence.tune(self.instruments, self.residuals, self.n_free)
         pooled = self._pool(self.instruments, self.residuals)
         self.j_statistic, self.level_shift, shift = 0.0, 0.0, np.zeros(len(controls))
         if self.n_spare and not self.exact:

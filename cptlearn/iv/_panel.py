@@ -16,6 +16,8 @@ class Panel:
     ----------
     absorbed : dict
         The number of levels of each column of `given` that is absorbed, the largest first.
+    factors : dict
+        Those columns' codes, in the rows used.
     used : ndarray of bool
         Which of the complete rows are not fitted exactly by a level of their own.
     weights : ndarray or None
@@ -47,7 +49,7 @@ class Panel:
         if not self.used.all():
             self._leave_out_singletons()
             factors = [renumber(factor[self.used]) for factor in factors]
-        self._factors = dict(zip(self.absorbed, factors, strict=True))
+        self.factors = dict(zip(self.absorbed, factors, strict=True))
         self._counts: dict[tuple[int, ...], int] = {}
 
     def _leave_out_singletons(self) -> None:
@@ -65,7 +67,7 @@ class Panel:
     def ties(self, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Mark the columns of `given` that are nested in groups, and those constant in groups."""
         nested = [
-            _determines(self._factors[j], groups) if j in self._factors else _confined(x, groups)
+            _determines(self.factors[j], groups) if j in self.factors else _confined(x, groups)
             for j, x in enumerate(self._columns)
         ]
         between = [_determines(groups, column) for column in self._columns]
@@ -79,7 +81,7 @@ class Panel:
 
     def _count_effects(self, columns: tuple[int, ...]) -> int:
         if columns not in self._counts:
-            self._counts[columns] = count_effects([self._factors[j] for j in columns])
+            self._counts[columns] = count_effects([self.factors[j] for j in columns])
         return self._counts[columns]
 
     def equation(self, n_tied: int) -> Equation:

@@ -219,7 +219,8 @@ def _cluster(groups: ArrayLike, rows: np.ndarray, panel: Panel) -> tuple[Indepen
     for codes in groupings:
         nested, between = panel.ties(codes)
         n_between = panel.rank(nested | between) - panel.rank(nested)
-        ways.append(Clustered(codes, panel.weights, n_between))
+        crossing = [factor for j, factor in panel.factors.items() if not (nested | between)[j]]
+        ways.append(Clustered(codes, panel.weights, n_between, crossing))
         tied += [nested, between]
     return ways[0] if len(ways) == 1 else TwoWay(*ways), panel.rank(np.any(tied, axis=0))
 

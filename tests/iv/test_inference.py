@@ -16,7 +16,7 @@ def test_bartlett_windows_equal_the_double_sum_across_gaps():
     scores, steps = rng.normal(size=(3, 60)), rng.choice([1, 1, 1, 2, 4, 2**40], 59)
     times = np.append(0, steps.cumsum())
     kernel = Bartlett(5, steps)
-    kernel.tune(scores, np.ones(60))
+    kernel.tune(scores, np.ones(60), 60)
     weights = np.maximum(1 - np.abs(times[:, None] - times) / 6, 0)
     assert_allclose(kernel.covariance(kernel.pool(scores)), scores @ weights @ scores.T)
 

@@ -73,7 +73,7 @@ def test_the_count_bounds_the_rank_and_singletons_are_fitted_exactly():
         ("robust", {}),
         ("robust", {"groups": ROW // 10, "sample_weight": WEIGHTS}),
         ("robust", {"groups": ROW // 5}),
-        ("robust", {"groups": np.column_stack([ROW // 10, ROW % 18])}),
+        ("robust", {"groups": np.column_stack([ROW // 10, ROW % 9])}),
     ],
 )
 def test_categories_give_what_their_dummies_give(table, covariance, side):
