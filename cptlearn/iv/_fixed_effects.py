@@ -79,14 +79,18 @@ def mark_singletons(factors: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
     Their own dummies fit them exactly, so they carry no information, and would only overstate
     the numbers of rows and clusters (Correia, 2015).
     """
-    alone, searching = np.zeros(n_rows, bool), True
-    while searching:
-        searching = False
-        for factor in factors:
-            single = np.bincount(factor, ~alone) == 1
-            if single.any():
-                alone |= single[factor]
-                searching = True
+    alone, rows = np.zeros(n_rows, bool), np.arange(n_rows)
+    # Once a level has one row left, the sum of its rows' positions is that row.
+    tallies = [(factor, np.bincount(factor), np.bincount(factor, rows)) for factor in factors]
+    found = [sums[counts == 1] for _, counts, sums in tallies]
+    while any(map(len, found)):
+        rows = np.unique(np.concatenate(found)).astype(np.intp)
+        alone[rows], found = True, []
+        for factor, counts, sums in tallies:
+            levels = factor[rows]
+            np.subtract.at(counts, levels, 1)
+            np.subtract.at(sums, levels, rows)
+            found.append(sums[levels[counts[levels] == 1]])
     return alone
 
 

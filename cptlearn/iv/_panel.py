@@ -31,6 +31,13 @@ class Panel:
         # Two levels are one dummy, so absorbing them would save nothing.
         self.absorbed = {j: sizes[j] for j in np.argsort(-sizes).tolist() if sizes[j] > 2}
         factors = [given.values[:, j].astype(np.intp) for j in self.absorbed]
+        self.used = ~mark_singletons(factors, len(given))
+        if not self.used.any():
+            names = [inputs.names("given")[j] for j in self.absorbed]
+            raise ValueError(
+                f"No sample is left: the categories {names} of given fit every row exactly, as an "
+                "ID would. Drop the column with the most levels."
+            )
         self._blocks, self._means, self._sources, self._effects = {}, {}, {}, {}
         for argument in inputs.tables:
             block, self._sources[argument] = inputs.expand(
@@ -44,7 +51,6 @@ class Panel:
             fixed_effects = FixedEffects(factors, inputs.weights)
             for argument, block in self._blocks.items():
                 self._effects[argument] = fixed_effects.remove(block.values)
-        self.used = ~mark_singletons(factors, len(given))
         self.weights, self._columns = inputs.weights, given.values.T
         if not self.used.all():
             self._leave_out_singletons()
@@ -53,12 +59,6 @@ class Panel:
         self._counts: dict[tuple[int, ...], int] = {}
 
     def _leave_out_singletons(self) -> None:
-        if not self.used.any():
-            names = [self._tables["given"].names[j] for j in self.absorbed]
-            raise ValueError(
-                f"No sample is left: the categories {names} of given fit every row exactly, as an "
-                "ID would. Drop the column with the most levels."
-            )
         self._columns = self._columns[:, self.used]
         self.weights = None if self.weights is None else self.weights[self.used]
         for block in self._blocks.values():

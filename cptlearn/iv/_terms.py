@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._tables import read_table
+from .._tables import column_names, read_table
 from ._inputs import finite_rows
 
 
@@ -36,14 +36,14 @@ class Terms:
 
     def predict(self, data: ArrayLike) -> np.ndarray:
         """Give what each row adds, beyond the mean."""
-        table = read_table(data, self.argument, check_text=False)
-        if table.shape[1] != len(self.names) or (
-            table.frame is not None and table.names != self.names
-        ):
+        names = column_names(data, self.argument)
+        labelled = hasattr(data, "columns") or getattr(data, "name", None)
+        if len(names) != len(self.names) or (labelled and names != self.names):
             raise ValueError(
-                f"{self.argument} had the columns {list(self.names)} in fit, but has "
-                f"{list(table.names)}."
+                f"{self.argument} had the columns {list(self.names)} in fit, but has {list(names)}."
             )
+        categorical = [levels is not None for levels in self.categories]
+        table = read_table(data, self.argument, categorical, check_text=False)
         finite_rows({self.argument: table})
         values = table.recode(self.categories).values
         sizes = [np.inf if levels is None else len(levels) for levels in self.categories]

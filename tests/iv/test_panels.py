@@ -126,10 +126,12 @@ def test_rows_alone_in_a_category_change_nothing_but_are_predicted():
 
 def test_thousands_of_levels_named_as_codes():
     data, _ = short_panel(np.random.default_rng(0), n_units=30_000)
-    data["given"] = pl.DataFrame({"unit": data["groups"]})
+    data["given"] = pl.DataFrame({"unit": 10**18 + data["groups"]})
     iv = IVRegression(categorical_features="unit").fit(**data)
     assert abs(iv.coef_[0] - 1) < 4 * iv.stderr_[0] < 0.03
     assert "unit (30,000 levels)" in repr(iv.summary())
+    errors = data["y"] - iv.predict(data["X"], given=data["given"])
+    assert_allclose(errors[::2], -errors[1::2], atol=1e-9)
 
 
 def test_a_level_whose_rows_were_all_omitted_is_unseen(table):
@@ -267,6 +269,7 @@ def test_whole_weights_give_the_estimate_of_repeated_rows(table):
         ({}, {"groups": np.column_stack([ROW % 3, ROW % 5, ROW % 7])}, "3 columns.*one way or two"),
         ({}, {"groups": np.column_stack([ROW % 30, 0 * ROW])}, "at least two groups"),
         ({"covariance": "hac"}, {"groups": np.column_stack([ROW % 3, ROW % 5])}, "groups needs"),
+        ({}, {"given": categories(a=ROW // 2, b=(ROW + 1) // 2)}, "fit every row"),
         ({}, {"given": categories(id=ROW)}, r"\['id'\] of given fit every row"),
         ({}, {"given": categories(a=ROW % 8), "instruments": ROW % 8}, "collinear with the contr"),
         ({"categorical_features": "site"}, {}, "categorical_features names 'site'"),
