@@ -149,7 +149,8 @@ def reversal_outcomes(ratio, runs, n=1300):
     """Each model misses one column, and the column that varies more changes with the shift.
 
     For each run: whether "b", the target's best, comes first by the weighted score and by the
-    plain one, and whether it wins the test on all rows and a paired t-test on sqrt(n) rows.
+    plain one, and whether it wins the test on all rows and a paired t-test on sqrt(n) rows. A
+    refusal counts as none of these.
     """
     source, target = np.array([1.0, 0.8]), np.array([0.6, 0.9])
     models, folds = {"a": Regressor((0,)), "b": Regressor((1,))}, list(KFold(5).split(np.arange(n)))
@@ -164,9 +165,13 @@ def reversal_outcomes(ratio, runs, n=1300):
         side = {"ratio": Weights.known(weights)}
         if ratio != "known":
             side = {"X_target": rng.normal(0, target, (n if ratio == "equal" else n // 10, 2))}
-        result = compare_models(
-            models, X, y, cv=folds, scoring=SCORINGS["regression"], random_state=run, **side
-        )
+        try:
+            result = compare_models(
+                models, X, y, cv=folds, scoring=SCORINGS["regression"], random_state=run, **side
+            )
+        except DegenerateWeightsError:
+            outcomes.append([False] * 4)
+            continue
         a, b = (
             (y - np.concatenate([model.fit(X[i], y[i]).predict(X[j]) for i, j in folds])) ** 2
             for model in models.values()

@@ -1,15 +1,16 @@
 """Coverage of the default 95% intervals for instrumental variables.
 
-python -m benchmarks.validity_iv [runs] [part of a design's name]
+Run ``python -m benchmarks.validity_iv [table ...] [--runs FRACTION]``, which writes the manual's
+tables.
 """
 
-import sys
 import warnings
 from functools import partial
 
 import numpy as np
 
 from benchmarks.panel_designs import PANELS
+from benchmarks.tables import main, publish, scaled_runs
 from cptlearn.datasets import make_instrumental_var
 from cptlearn.iv import IVRegression, TimeSeriesIV, WeakInstrumentWarning
 
@@ -200,22 +201,24 @@ def _cells(estimator, design, runs):
     except ValueError as error:
         if "too many and too short" not in str(error):
             raise
-        return "refused | |"
-    return f"{hits / runs:.1%} | {width:.2g} | {kept / runs:.1%}"
+        return ["refused", "", ""]
+    return [f"{hits / runs:.1%}", f"{width:.2g}", f"{kept / runs:.1%}"]
 
 
-def main(runs=1000, only=""):
-    runs = int(runs)
-    print("| design | NIV | width | AR | CIV | width | AR |\n|---|--:|--:|--:|--:|--:|--:|")
-    for name, design in SERIES.items():
-        if only in name:
-            cells = (_cells(TimeSeriesIV(method), design, runs) for method in ("niv", "civ"))
-            print(f"| {name} | {' | '.join(cells)} |", flush=True)
-    print("\n| design | `IVRegression` | width | AR |\n|---|--:|--:|--:|")
-    for name, design in (ROWS | PANELS).items():
-        if only in name:
-            print(f"| {name} | {_cells(IVRegression(), design, runs)} |", flush=True)
+def series(scale):
+    runs, methods = len(scaled_runs(1000, scale)), (TimeSeriesIV("niv"), TimeSeriesIV("civ"))
+    table = (
+        [name, *(cell for method in methods for cell in _cells(method, design, runs))]
+        for name, design in SERIES.items()
+    )
+    publish("iv_series", ["design", "NIV", "width", "AR", "CIV", "width", "AR"], table)
+
+
+def regression(scale):
+    runs, designs = len(scaled_runs(1000, scale)), ROWS | PANELS
+    table = ([name, *_cells(IVRegression(), design, runs)] for name, design in designs.items())
+    publish("iv_regression", ["design", "`IVRegression`", "width", "AR"], table)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main([series, regression], __doc__)
