@@ -18,7 +18,7 @@ from sklearn.model_selection import cross_val_predict, cross_validate
 import cptlearn
 from cptlearn.datasets import make_covariate_shift, make_dormant_independence
 
-from . import difference_designs, ratio_designs
+from . import detection_designs, difference_designs, ratio_designs
 from .harness import Case, main
 from .shift_designs import dormant, normal_ratio, slope_test
 
@@ -210,7 +210,22 @@ def _differences():
         )
 
 
+def _detection(n=10_000, width=30):
+    rng = np.random.default_rng(0)
+    data = rng.normal(size=(n, width)), rng.normal(0.1 * np.eye(width)[0], size=(n, width))
+    size = f"2 x {n:,} x {width}"
+    ours = partial(detection_designs.any_shift_pvalue, rng=rng)
+    for name, peer in (
+        ("boosted trees", detection_designs.classifier_pvalue),
+        ("MMD, 199 permutations", detection_designs.mmd_pvalue),
+    ):
+        yield Case("detect_shift", f"{size}, no drivers", data, ours, name, partial(peer, rng=rng))
+    whole = partial(cptlearn.detect_shift, random_state=0)
+    yield Case("detect_shift", f"{size}, with drivers", data, whole, containers=False)
+
+
 def cases():
+    yield from _detection()
     yield from _areas()
     yield from _differences()
     yield from _samplers()

@@ -65,8 +65,11 @@ from .selection import (
 )
 from .shift import (
     ResamplingResult,
+    ShiftDisplay,
+    ShiftReport,
     WeightedResamplingTest,
     WeightedTestResult,
+    detect_shift,
     level_bound,
     weighted_correlation_test,
     weighted_difference_test,
@@ -124,6 +127,8 @@ __all__ = [
     "Scorer",
     "SelectionDisplay",
     "SelectionSummary",
+    "ShiftDisplay",
+    "ShiftReport",
     "Statistic",
     "TimeSeriesIV",
     "WeakInstrumentWarning",
@@ -137,6 +142,7 @@ __all__ = [
     "conditional_randomization_test",
     "conditional_scores",
     "datasets",
+    "detect_shift",
     "diagnose_fit",
     "diagnose_mixing",
     "diagnose_movement",

@@ -26,7 +26,7 @@ from ._folds import FoldWork, weight_parameter
 from ._metrics import default_scoring, find_score, read_outcome, score_range
 from ._result import ModelComparison
 from ._scorer import get_scorer
-from ._target import target_weights
+from ._target import check_labels, target_weights
 
 
 def compare_models(
@@ -35,6 +35,7 @@ def compare_models(
     y: Any = None,
     *,
     X_target: Any = None,
+    y_target: Any = None,
     ratio: Any = None,
     cv: Any = 5,
     scoring: Any = None,
@@ -66,6 +67,9 @@ def compare_models(
         The labelled source rows.
     X_target : array-like or data frame, optional
         Unlabelled rows from the target, from which the ratio is learned.
+    y_target : array-like, optional
+        Labels for `X_target`, with NaN or None in rows that have none. They only check that y
+        given X is the same in both populations; if it clearly is not, the comparison is refused.
     ratio : callable, estimator or Weights, optional
         The target's density over the source's: a function of X, `Weights` for the rows, or a ratio
         estimator, by default `DensityRatio`. A known ratio does not use `X_target`, and a fitted
@@ -132,17 +136,14 @@ def compare_models(
     codes = None if groups is None else read_labels(groups, "groups")
     sampling = read_sampling(sample_weight, np.shape(rows)[0], "sample_weight")
 
-    weights = target_weights(
-        ratio,
-        X,
-        overlap,
-        seed,
-        X_target=X_target,
-        groups=groups,
-        groups_target=groups_target,
-        sample_weight=sample_weight,
-        sample_weight_target=sample_weight_target,
-    )
+    side_data = {
+        "X_target": X_target,
+        "groups": groups,
+        "groups_target": groups_target,
+        "sample_weight": sample_weight,
+        "sample_weight_target": sample_weight_target,
+    }
+    weights = target_weights(ratio, X, overlap, seed, **side_data)
     shares, error = unpack(weights, "ratio")
     splits = _split(cv, estimators, X, y, groups, codes, seed)
     times_tested = np.bincount(np.concatenate([test for _, test in splits]), minlength=len(shares))
@@ -154,6 +155,8 @@ def compare_models(
     if len(shares) < 4 or (codes is not None and codes.max() < 3):
         raise ValueError("The folds must test at least 4 rows, in at least 4 groups.")
     diagnostics = require_usable(shares, error, min_effective_size, codes, X)
+    trimmed = None if error is None else error.reference.trimmed
+    checked = None if y_target is None else check_labels(X, y, y_target, trimmed, seed, **side_data)
 
     run = partial(run_tasks, n_jobs=n_jobs, verbose=verbose, label="Fitting")
     validation = CrossValidation(
@@ -166,9 +169,8 @@ def compare_models(
         n_resamples = check_count(n_resamples, "n_resamples", 20)
         evaluation = validation.by_bootstrap(scorer, n_resamples, refitted, stream(seed, 20))
     label = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-    trimmed = None if error is None else error.reference.trimmed
     return ModelComparison(
-        list(named), label, alpha, diagnostics, evaluation, score_range(scoring), trimmed
+        list(named), label, alpha, diagnostics, evaluation, score_range(scoring), trimmed, checked
     )
 
 

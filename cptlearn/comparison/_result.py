@@ -30,6 +30,8 @@ class ModelComparison(Report):
         The share of the target that ``overlap="trim"`` left out.
     trimmed_rows : ndarray of int
         The positions of those rows in ``X_target``.
+    outcome_pvalue : float or None
+        With ``y_target``, the p-value for y given X being the same in both populations.
 
     Examples
     --------
@@ -52,6 +54,7 @@ class ModelComparison(Report):
         evaluation: Evaluation,
         bounds: tuple[float, float],
         trimmed: np.ndarray | None,
+        outcome_pvalue: float | None,
     ) -> None:
         self.scoring, self.alpha, self.diagnostics = scoring, alpha, diagnostics
         values = evaluation.estimates.values
@@ -59,7 +62,7 @@ class ModelComparison(Report):
         self.unweighted_scores = dict(zip(names, evaluation.unweighted.tolist(), strict=True))
         self._ranked = [names[j] for j in np.argsort(-values, kind="stable")]
         self.best = self._ranked[0]
-        self.trimmed_share = diagnostics.trimmed
+        self.trimmed_share, self.outcome_pvalue = diagnostics.trimmed, outcome_pvalue
         self.trimmed_rows = np.flatnonzero([] if trimmed is None else trimmed)
         self._evaluation, self._bounds = evaluation, bounds
 
@@ -160,6 +163,10 @@ class ModelComparison(Report):
             lines.append(
                 f"Left out: the {self.trimmed_share:.1%} of the target that the source does not "
                 f"cover ({len(self.trimmed_rows):,} rows; see trimmed_rows)."
+            )
+        if self.outcome_pvalue is not None:
+            lines.append(
+                f"y_target shows no clear change in y given X (p = {self.outcome_pvalue:.2g})."
             )
         return "\n".join(lines)
 

@@ -1,10 +1,11 @@
-"""From the ways to describe a target to one weight for each source row."""
+"""From the ways to describe a target to one weight for each source row, and its labels' check."""
 
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
+from .._random import stream
 from .._tables import check_aligned, check_choice
 from ..ratios import (
     OVERLAPS,
@@ -12,10 +13,15 @@ from ..ratios import (
     Weights,
     declared,
     fit_ratio,
+    outcome_pvalue,
+    pool,
     read_sampling,
     row_axis,
     weigh,
 )
+
+# Stricter than a test's usual level, since a false alarm withholds a valid answer.
+_REFUSAL_LEVEL = 0.01
 
 
 def target_weights(ratio: Any, X: Any, overlap: str, seed: int, **side_data: Any) -> Any:
@@ -54,3 +60,28 @@ def target_weights(ratio: Any, X: Any, overlap: str, seed: int, **side_data: Any
             "X_target or a DensityRatio with it, or leave it out if the weights already hold it."
         )
     return Weights.known(weights).ravel() * read_sampling(sample_weight, n_rows, "sample_weight")
+
+
+def check_labels(
+    X: Any, y: Any, y_target: Any, trimmed: np.ndarray | None, seed: int, **side_data: Any
+) -> float:
+    """Refuse if the target's labels show that y given X has changed; else give the p-value."""
+    if side_data["X_target"] is None:
+        raise ValueError("y_target labels the rows of X_target, which is missing.")
+    pooled = pool(X, side_data["X_target"], side_data["groups"], side_data["groups_target"])
+    check_aligned(X_target=side_data["X_target"], y_target=y_target)
+    n_target = np.count_nonzero(pooled.is_target)
+    sizes = {"sample_weight": len(pooled.table) - n_target, "sample_weight_target": n_target}
+    # Keeping rows in proportion to their sampling weights leaves plain samples of the populations.
+    chances = np.concatenate([read_sampling(side_data[k], int(n), k) for k, n in sizes.items()])
+    usable = stream(seed, 21).random(len(chances)) < chances
+    if trimmed is not None and len(trimmed) == n_target:
+        usable[pooled.is_target] &= ~trimmed
+    pvalue = outcome_pvalue(pooled, y, y_target, seed, usable)
+    if pvalue <= _REFUSAL_LEVEL:
+        raise ValueError(
+            f"y_target shows that y given X differs between source and target (p = {pvalue:.2g}), "
+            "so no weights on the source's rows can give the scores in the target. Add the columns "
+            "that explain the change, or score the models on labelled rows of the target."
+        )
+    return pvalue

@@ -19,6 +19,8 @@ from ._estimate import (
 )
 from ._intervention import InterventionRatio
 from ._jumps import product_jumps
+from ._outcome_change import outcome_pvalue
+from ._pooled import Pooled, pool
 from ._propensity import PropensityRatio
 from ._ratio import fit_ratio, weigh
 from ._ratio_error import RatioError, multipliers, sum_by
@@ -35,6 +37,7 @@ __all__ = [
     "Estimate",
     "Estimates",
     "InterventionRatio",
+    "Pooled",
     "PropensityRatio",
     "RatioError",
     "WeightDiagnostics",
@@ -44,6 +47,8 @@ __all__ = [
     "estimate_means",
     "fit_ratio",
     "multipliers",
+    "outcome_pvalue",
+    "pool",
     "product_jumps",
     "ratio_dof",
     "read_sampling",

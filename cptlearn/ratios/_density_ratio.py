@@ -2,7 +2,6 @@
 
 from typing import Any, ClassVar, Self
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
@@ -16,7 +15,6 @@ from .._tables import (
     check_count,
     check_table,
     read_labels,
-    read_table,
 )
 from ..conditional import dependent_rows
 from ..learning import seeded_clone
@@ -30,9 +28,9 @@ from ._rows import (
     check_same_form,
     is_raw,
     is_text,
-    require_columns,
     row_axis,
     stack_rows,
+    stack_tables,
     systematic_resample,
 )
 from ._weights import Weights, read_sampling, unpack
@@ -220,7 +218,7 @@ class DensityRatio(EstimatedRatio):
             min_rows=self.n_folds,
         )
         self._features = table.locate(self.features, "features") or list(range(table.shape[1]))
-        pooled = _stack_tables(table, self._features, X_target, self.classifier is not None)
+        pooled = stack_tables(table, self._features, X_target, self.classifier is not None)
         self._categories = pooled.categories
         return pooled, len(table)
 
@@ -375,20 +373,3 @@ def _folds(
     if count < max(n_folds, 4):
         raise ValueError(f"{name} has {count} {unit}, which is too few for {n_folds} folds.")
     return codes, assign_folds(n_rows, n_folds, rng, codes)
-
-
-def _stack_tables(table: Table, features: list[int], X_target: Any, keep_frame: bool) -> Table:
-    """Stack the ratio's columns of both samples, with categories coded alike."""
-    source, target = table.select(features), read_table(X_target, "X_target")
-    if table.frame is not None:
-        require_columns(source.names, target.names)
-        target = target.select([target.names.index(name) for name in source.names])
-    elif target.shape[1] == table.shape[1]:
-        target = target.select(features)
-    elif target.shape[1] != len(features):
-        raise ValueError(f"X has {table.shape[1]} columns, but X_target has {target.shape[1]}.")
-    target, frame = target.recode(source.categories), None
-    if keep_frame and source.frame is not None:
-        frames = [nw.from_native(part.to_native(), eager_only=True) for part in (source, target)]
-        frame = nw.concat(frames).to_native()
-    return Table(np.vstack([source.values, target.values]), source.names, target.categories, frame)

@@ -1,4 +1,4 @@
-"""Rows that only the user's own estimators can read, such as texts and sparse matrices."""
+"""Two samples' rows in any form: tables, or texts and sparse matrices for the user's estimators."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -95,6 +95,23 @@ def require_columns(wanted: Sequence[Hashable], present: Sequence[Hashable]) -> 
             f"X_target lacks the columns {missing} of X. If the shift does not depend on them, "
             "drop them, or name the others in DensityRatio(features=...)."
         )
+
+
+def stack_tables(table: Table, features: list[int], X_target: Any, keep_frame: bool) -> Table:
+    """Stack the ratio's columns of both samples, with categories coded alike."""
+    source, target = table.select(features), read_table(X_target, "X_target")
+    if table.frame is not None:
+        require_columns(source.names, target.names)
+        target = target.select([target.names.index(name) for name in source.names])
+    elif target.shape[1] == table.shape[1]:
+        target = target.select(features)
+    elif target.shape[1] != len(features):
+        raise ValueError(f"X has {table.shape[1]} columns, but X_target has {target.shape[1]}.")
+    target, frame = target.recode(source.categories), None
+    if keep_frame and source.frame is not None:
+        frames = [nw.from_native(part.to_native(), eager_only=True) for part in (source, target)]
+        frame = nw.concat(frames).to_native()
+    return Table(np.vstack([source.values, target.values]), source.names, target.categories, frame)
 
 
 def stack_rows(first: Any, second: Any) -> Any:
