@@ -97,8 +97,8 @@ def detect_shift(
             conditional[separating], distance = found.column_pvalues[separating], 1.0
         else:
             parallel = {"n_jobs": n_jobs, "verbose": verbose}
-            conditional = driver_pvalues(pooled, joined, alpha, seed, **parallel)
             distance = total_distance(pooled, seed, **parallel)
+            conditional = driver_pvalues(pooled, joined, alpha, seed, **parallel)
     sizes = np.count_nonzero(~pooled.is_target), np.count_nonzero(pooled.is_target)
     return ShiftReport(
         found.pvalue,

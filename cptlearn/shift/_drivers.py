@@ -7,11 +7,14 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._random import stream
-from .._tables import Table
-from ..independence import ConditionalPermutationTest
+from .._tables import Encoder, Table
+from ..independence import ConditionalPermutationTest, check_classes
 from ..ratios import DensityRatio, Pooled
 from ..selection import ConditionalSelector
 from ._spread import MeanAndSpread
+from ._two_sample import category_bins
+
+_EXACT = 1e-10  # A variance this small, among columns of unit variance, is rounding error.
 
 
 def column_distances(pooled: Pooled) -> np.ndarray:
@@ -36,11 +39,14 @@ def column_distances(pooled: Pooled) -> np.ndarray:
 
 def total_distance(pooled: Pooled, seed: int, **parallel: Any) -> float:
     """Estimate the total variation distance, which is the source's mean of (1 - ratio)+."""
+    values = pooled.table.values.copy()
+    for j in pooled.categorical:
+        values[:, j] = category_bins(values[:, j])
     source, target = pooled.take(~pooled.is_target), pooled.take(pooled.is_target)
     ratio = DensityRatio(categorical_features=pooled.categorical, random_state=seed, **parallel)
     ratio.fit(
-        source.table.values,
-        X_target=target.table.values,
+        values[~pooled.is_target],
+        X_target=values[pooled.is_target],
         groups=source.groups,
         groups_target=target.groups,
     )
@@ -68,12 +74,10 @@ def driver_pvalues(
     pooled: Pooled, feature_groups: list[list[int]], alpha: float, seed: int, **parallel: Any
 ) -> np.ndarray:
     """Give each column's adjusted p-value for telling the samples apart, given all the others."""
-    from scipy.stats import rankdata
-
+    check_classes(pooled.table)  # The selector would know the column only by its position.
     values, origins = _without_gaps(pooled.table, stream(seed, 31))
-    # On normal scores, a change in the bulk of a skewed column is not lost beside its tail.
     numeric = [j for j, labels in enumerate(pooled.table.categories) if labels is None]
-    values[:, numeric] = ndtri(rankdata(values[:, numeric], axis=0) / (len(values) + 1))
+    values[:, numeric] = _normal_scores(values[:, numeric])
     selector = ConditionalSelector(
         ConditionalPermutationTest(statistic=MeanAndSpread()),
         alpha=alpha,
@@ -85,6 +89,22 @@ def driver_pvalues(
     pvalues = np.ones(pooled.table.shape[1])
     np.minimum.at(pvalues, origins, selector.adjusted_pvalues_)
     return pvalues
+
+
+def _normal_scores(numbers: np.ndarray) -> np.ndarray:
+    """Give scores on which a change in the bulk of a skewed column is not lost beside its tail.
+
+    Columns in an exact linear relation keep their shape, so that the selector joins them.
+    """
+    from scipy.stats import rankdata
+
+    table = Table(numbers, tuple(range(numbers.shape[1])), (None,) * numbers.shape[1])
+    encoder, scores = Encoder(table), ndtri(rankdata(numbers, axis=0) / (len(numbers) + 1))
+    standard = encoder.transform(table)
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    related = (axes[:, variances < _EXACT] ** 2).sum(axis=1) > _EXACT
+    scores[:, encoder.source[related]] = standard[:, related]
+    return scores
 
 
 def _without_gaps(table: Table, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

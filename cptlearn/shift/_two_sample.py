@@ -133,7 +133,7 @@ def _scores(table: Table, batches: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     scores, origins, histograms, bin_origins = [], [], [], []
     for j, categories in enumerate(table.categories):
         values = np.ascontiguousarray(table.values[:, j])
-        codes = _number_bins(values) if categories is None else _category_bins(values)
+        codes = _number_bins(values) if categories is None else category_bins(values)
         counts = np.bincount(codes)
         histogram = np.bincount(
             batches * len(counts) + codes, None, (batches[-1] + 1) * len(counts)
@@ -172,7 +172,8 @@ def _number_bins(values: np.ndarray) -> np.ndarray:
     return codes
 
 
-def _category_bins(values: np.ndarray) -> np.ndarray:
+def category_bins(values: np.ndarray) -> np.ndarray:
+    """Number the categories, gaps included, from the commonest; the rare ones share a bin."""
     codes = np.nan_to_num(values + 1).astype(np.intp)
     ranks = np.argsort(np.argsort(-np.bincount(codes), kind="stable"))
     return np.minimum(ranks, _MAX_CATEGORIES)[codes]

@@ -96,6 +96,13 @@ def test_near_copies_are_named_as_a_group():
         assert sorted(found.drivers) == [0, 1]
 
 
+def test_a_single_column_and_columns_that_add_up():
+    X, target = np.random.default_rng(0).normal(size=(2, 200, 2))
+    assert detect_shift(X[:, 0], 2 * target[:, 0], random_state=0).drivers == [0]
+    totals = (np.c_[rows, rows.sum(axis=1)] for rows in (X, target + np.array([1, 0])))
+    assert sorted(detect_shift(*totals, random_state=0).drivers) == [0, 1, 2]
+
+
 def test_a_column_that_separates_the_samples_is_the_only_driver(shifted):
     X, target, _ = shifted
     report = detect_shift(X.assign(year=2020), target.assign(year=2021), random_state=0)
