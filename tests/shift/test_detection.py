@@ -98,7 +98,7 @@ def test_near_copies_are_named_as_a_group():
 
 def test_a_single_column_and_columns_that_add_up():
     X, target = np.random.default_rng(0).normal(size=(2, 200, 2))
-    assert detect_shift(X[:, 0], 2 * target[:, 0], random_state=0).drivers == [0]
+    assert detect_shift(X[:, 0], 2 * target[:, 0], random_state=0).drivers == ["X"]
     totals = (np.c_[rows, rows.sum(axis=1)] for rows in (X, target + np.array([1, 0])))
     assert sorted(detect_shift(*totals, random_state=0).drivers) == [0, 1, 2]
 
