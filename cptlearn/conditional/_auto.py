@@ -16,15 +16,14 @@ from ._joint import JointFit
 class AutoConditional(ConditionalModel):
     """Learn the law of x given Z, choosing the family and the terms from the data.
 
-    x's type sets the family. The mean starts linear, then gains squares, products, splines,
-    steps, a link, kernel surfaces, sharp edges and boosted trees, each only if the residuals call
-    for it and it lowers the held-out error. For a continuous x, the spread may depend on Z, and
+    x's type sets the family. The mean starts linear, and gains curves, products, a kernel
+    surface, a small network or boxes where the marginal likelihood calls for them. For a continuous x, the spread may depend on Z, and
     the noise may be skewed or heavy-tailed. Z may hold text, categories, dates and gaps.
 
     Parameters
     ----------
     max_complexity : {"trees", "smooth", "linear"}, default="trees"
-        The costliest learner that may be used.
+        "smooth" leaves out the parts that fit jumps, and "linear" all but the linear terms.
     categorical_features : column labels or positions, optional
         Numeric columns of Z that hold categories.
     random_state : int, RandomState or Generator, optional
@@ -45,7 +44,7 @@ class AutoConditional(ConditionalModel):
     >>> rng = np.random.default_rng(0)
     >>> Z = pd.DataFrame({"age": rng.normal(size=500), "site": rng.choice(["a", "b"], 500)})
     >>> model = AutoConditional(random_state=0).fit(Z, Z.age**2 + rng.normal(size=500))
-    >>> model.kind_, "product(age)" in model.description_
+    >>> model.kind_, "(age)" in model.description_
     ('continuous', True)
     """
 
@@ -74,8 +73,9 @@ class AutoConditional(ConditionalModel):
         self._held_out, self._determined = self._model.held_out, self._model.determined
         self._determined_by = ()
         if self._determined and isinstance(self._model, ColumnFit):
-            self._determined_by = self._model.terms.essential_columns()
-        self.description_ = f"{self.kind_} x, {self._model.describe()}"
+            columns = self._model.terms.essential_columns()
+            self._determined_by = tuple(design.whole.names[j] for j in columns)
+        self.description_ = self._model.describe()
 
     def _finish(self, z: Table, x: Table) -> None:
         self._model.release()

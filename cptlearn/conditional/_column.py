@@ -4,8 +4,8 @@ import numpy as np
 
 from .._tables import Table
 from ..distributions import Distribution
-from ..learning import Design, GeneralisedLinear, regress
-from ._determined import is_exact, is_noiseless, is_separable
+from ..learning import Design, GeneralisedLinear, Regression, TooManyCoefficientsError, tamed
+from ._determined import is_noiseless, is_separable
 from ._families import Classes, Counts, Noise, Tilted, class_codes, class_targets
 
 FEW_VALUES = 12
@@ -31,7 +31,7 @@ def is_discrete(values: np.ndarray, n_rows: int) -> bool:
 
 
 class ColumnFit:
-    """A mean chosen by `regress`, under the family that suits the column's kind."""
+    """A mean from the automatic regression, under the family that suits the column's kind."""
 
     def __init__(
         self,
@@ -42,20 +42,21 @@ class ColumnFit:
         rng: np.random.Generator,
         complexity: str,
     ) -> None:
-        categorical, targets = kind in ("binary", "multiclass"), x.values
+        categorical, values = kind in ("binary", "multiclass"), x.values[:, 0]
+        support = None if kind == "continuous" else np.unique(values)
         if categorical:
             classes, codes = class_codes(x)
             targets = class_targets(codes, len(classes))
-        self.terms = regress(design, targets, groups, rng, complexity=complexity)
+        else:
+            targets = tamed(values, design)[:, None]
+        self.terms = Regression(design, targets, groups, rng, complexity=complexity)
         self.mean = self.terms.held_out(rng)
-        self.determined = is_exact(self.terms) or (not categorical and is_noiseless(self.terms))
+        self.determined = self.terms.fit.is_exact if categorical else is_noiseless(self.terms)
         self._link: GeneralisedLinear | None = None
         if (categorical or kind == "count") and design.levels is None and not self.determined:
             self._try_link(targets, groups, rng, counts=not categorical)
 
         self.family: Classes | Counts | Noise | Tilted
-        values = x.values[:, 0]
-        support = None if kind == "continuous" else np.unique(values)
         if categorical:
             # Least squares can leave [0, 1], so its probabilities need a wider margin.
             shares = np.bincount(codes) / len(x)
@@ -63,6 +64,7 @@ class ColumnFit:
         elif support is not None and len(support) <= FEW_VALUES:
             self.family = Tilted(values, self.mean)
         else:
+            values = targets[:, 0]
             self.family = Noise(
                 values,
                 self.mean,
@@ -70,7 +72,7 @@ class ColumnFit:
                 groups,
                 rng,
                 shape="auto",
-                complexity=complexity,
+                curved=complexity != "linear",
                 support=support,
             )
             if kind == "count" and values.max() < 1e6:
@@ -82,13 +84,13 @@ class ColumnFit:
     ) -> None:
         """Refit the same terms through the canonical link, and keep it unless it is worse."""
         features = self.terms.features()
-        if features.shape[1] * targets.shape[1] > _MOST_COEFFICIENTS:
+        try:
+            link = GeneralisedLinear(features, targets, counts=counts, most=_MOST_COEFFICIENTS)
+        except TooManyCoefficientsError:
             return
-        link = GeneralisedLinear(features, targets, counts=counts)
         mean = link.held_out(features, targets, groups, rng)
         if not counts:
-            linear = features[:, : len(self.terms.linear)]
-            self.determined = is_separable(linear, targets, mean)
+            self.determined = is_separable(features[0], targets, mean)
         excess = ((targets - mean) ** 2 - (targets - self.mean) ** 2).sum(axis=1)
         if excess.sum() < np.sqrt(excess @ excess):
             self._link, self.mean = link, mean
@@ -104,8 +106,7 @@ class ColumnFit:
         return counts if likelihood + handicap > np.log(mass + 1e-300).sum() else rounded
 
     def describe(self) -> str:
-        link = "" if self._link is None else " through the canonical link"
-        return f"{self.family.describe()}; mean: {self.terms.describe()}{link}"
+        return f"{self.family.describe()}; {self.terms.describe()}"
 
     def release(self) -> None:
         self.terms.release()

@@ -97,7 +97,7 @@ def _cross_fit(
 def _report(law: Distribution, source: str, estimator: Any) -> FittedLaw:
     model = _last_step(estimator)
     description = getattr(model, "description_", "")
-    name = type(model).__name__ + (f": {description}" if description else "")
+    name = description or type(model).__name__
     if isinstance(model, ConditionalModel):
         return FittedLaw(law, source, name, model._determined, model._determined_by)
     return FittedLaw(law, source, name)
@@ -122,7 +122,7 @@ def law_from_own_rows(
         return _report(law, CROSS_FITTED, conditional)
     declared = getattr(conditional, "categorical_features", None)
     if declared is not None:
-        design = Design(read_table(design.table, "z", declared), design.strata, design.screen)
+        design = Design(read_table(design.table, "z", declared), design.strata, design.sparse)
     model = copy.copy(conditional)  # Learning only rebinds attributes, so the original is safe.
     own_seed = getattr(model, "random_state", None)
     model._learn(design, x, groups, seed if own_seed is None else draw_seed(own_seed))

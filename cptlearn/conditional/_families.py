@@ -7,7 +7,7 @@ from scipy.special import softmax
 
 from .._tables import Table
 from ..distributions import Categorical, Distribution, Gaussian, LocationScale, NegativeBinomial
-from ..learning import Design, GeneralisedLinear, regress
+from ..learning import Design, GeneralisedLinear, Regression
 
 MOST_CLASSES = 200
 
@@ -121,14 +121,14 @@ class Noise:
         rng: np.random.Generator,
         *,
         shape: str = "gaussian",
-        complexity: str = "smooth",
+        curved: bool = True,
         support: np.ndarray | None = None,
     ) -> None:
         residuals, self.support = x - mean[:, 0], support
         self._spread: Any = None
         self._relative = np.ones(len(x))
         if design is not None and len(x) >= 40 and residuals.any():
-            self._learn_spread(np.abs(residuals), design, groups, rng, complexity)
+            self._learn_spread(np.abs(residuals), design, groups, rng, curved)
         noise = residuals / self._relative
         # The floor only keeps the law defined when x is a function of Z.
         self.std = max(float(np.sqrt(np.mean(noise**2))), 1e-9 * float(x.std()), 1e-150)
@@ -144,15 +144,14 @@ class Noise:
         design: Design,
         groups: np.ndarray | None,
         rng: np.random.Generator,
-        complexity: str,
+        curved: bool,
     ) -> None:
         """Choose terms on a log scale, which outliers cannot sway; then fit the mean size."""
         sizes = (sizes / sizes.mean())[:, None]
-        terms = regress(
-            design, np.log(sizes + 0.3), groups, rng, complexity=complexity, sparse=True
-        )
+        logs, complexity = np.log(sizes + 0.3), "additive" if curved else "linear"
+        terms = Regression(design, logs, groups, rng, complexity=complexity, strict=True)
         features = terms.features()
-        if features.shape[1]:
+        if any(block.size for block in features):
             model = GeneralisedLinear(features, sizes, counts=True)
             self._spread = terms, model
             self._relative = self._bounded(model.held_out(features, sizes, groups, rng))
@@ -177,5 +176,5 @@ class Noise:
         return LocationScale(mean[:, 0], std, self.noise, support=self.support)
 
     def describe(self) -> str:
-        spread = "constant" if self._spread is None else self._spread[0].describe()
-        return f"{'normal' if self.noise is None else 'free-form'} noise; spread: {spread}"
+        uneven = "" if self._spread is None else "uneven "
+        return f"{uneven}{'normal' if self.noise is None else 'free-form'} noise"

@@ -4,9 +4,8 @@ import numpy as np
 
 from .._tables import Table
 from ..distributions import Joint
-from ..learning import Design, regress
+from ..learning import Design, Regression, tamed
 from ._column import ColumnFit, is_discrete, kind_of
-from ._determined import is_exact
 from ._families import MOST_CLASSES
 
 
@@ -44,10 +43,11 @@ class JointFit:
             probabilities = self._classes.held_out.probabilities  # type: ignore[attr-defined]
         self._numbers, means = None, numbers
         if numbers.shape[1]:
-            self._numbers = regress(design, numbers, groups, rng, complexity=complexity)
+            numbers = np.column_stack([tamed(column, design) for column in numbers.T])
+            self._numbers = Regression(design, numbers, groups, rng, complexity=complexity)
             means = self._numbers.held_out(rng)
         self.determined = (self._classes is None or self._classes.determined) and (
-            self._numbers is None or is_exact(self._numbers)
+            self._numbers is None or self._numbers.fit.is_exact
         )
         surprise = np.eye(len(first))[codes.ravel()] - probabilities
         # A small ridge settles the shifts of rare combinations, and their common offset.
@@ -71,7 +71,7 @@ class JointFit:
 
     def describe(self) -> str:
         parts = [] if self._classes is None else [self._classes.describe()]
-        parts += [] if self._numbers is None else [f"normal; mean: {self._numbers.describe()}"]
+        parts += [] if self._numbers is None else [f"normal; {self._numbers.describe()}"]
         return "; ".join(parts)
 
     def release(self) -> None:

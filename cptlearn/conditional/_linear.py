@@ -7,9 +7,9 @@ import numpy as np
 from .._random import stream
 from .._tables import Encoder, Table, check_choice
 from ..distributions import Distribution
-from ..learning import Design, GeneralisedLinear, regress
+from ..learning import Design, GeneralisedLinear, Regression
 from ._base import ConditionalModel, numbers_of, single_column
-from ._determined import is_exact, is_separable
+from ._determined import is_separable
 from ._families import Classes, Counts, Noise, class_codes, class_targets
 
 
@@ -17,7 +17,7 @@ class GaussianLinear(ConditionalModel):
     """x given Z is normal, with a linear mean and a constant spread.
 
     The fit is least squares, and the spread is the leave-one-out error. With more than half as
-    many columns as rows, it keeps the columns that forward selection finds. Use it only where
+    many columns as rows, it keeps those that forward selection finds, and shrinks the rest. Use it only where
     the mean is known to be linear: a nonlinear confounder makes tests on it invalid.
 
     Parameters
@@ -49,9 +49,9 @@ class GaussianLinear(ConditionalModel):
 
     def _learn(self, design: Design, x: Table, groups: np.ndarray | None, seed: int) -> None:
         values, rng = numbers_of(x, self), stream(seed)
-        self._mean = regress(design, values[:, None], groups, rng, complexity="linear")
+        self._mean = Regression(design, values[:, None], groups, rng, complexity="linear")
         mean = self._mean.held_out(rng)
-        self._determined = is_exact(self._mean)
+        self._determined = self._mean.fit.is_exact
         self._noise = Noise(values, mean, None, groups, rng)
         self.std_, self._held_out = self._noise.std, self._noise.law(mean)
 
@@ -80,13 +80,13 @@ class _GeneralisedLinearModel(ConditionalModel):
             raise ValueError(f"alpha must be None or a non-negative number, not {self.alpha!r}.")
         self._encoder = Encoder(z)
         features = self._encoder.transform(z)
-        self._mean = GeneralisedLinear(features, targets, counts=counts, penalty=self.alpha)
-        mean = self._mean.held_out(features, targets, groups, stream(seed))
+        self._mean = GeneralisedLinear([features], targets, counts=counts, penalty=self.alpha)
+        mean = self._mean.held_out([features], targets, groups, stream(seed))
         self._determined = not counts and is_separable(features, targets, mean)
         return mean
 
     def _predict(self, z: Table) -> Distribution:
-        return self._family.law(self._mean.predict(self._encoder.transform(z)))
+        return self._family.law(self._mean.predict([self._encoder.transform(z)]))
 
 
 class Logistic(_GeneralisedLinearModel):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._tables import Table
-from ..learning import EXACT_FIT, Design, regress
+from ..learning import Design, Regression
 
 # In a few rows, discrete columns agree by chance.
 _FEWEST_ROWS = 25
@@ -52,8 +52,8 @@ def is_linear_function(x: Table, design: Design) -> bool:
     """Whether Z gives numeric x exactly, which a user's own model could only approximate."""
     if any(categories is not None for categories in x.categories):
         return False
-    fit = regress(design, x.values, None, np.random.default_rng(0), complexity="linear").fit
-    return bool(fit.unexplained.max() < EXACT_FIT)
+    rng = np.random.default_rng(0)
+    return Regression(design, x.values, None, rng, complexity="linear").fit.is_exact
 
 
 def check_outcome_left_out(y: Table, design: Design) -> None:
@@ -73,7 +73,7 @@ def why_nothing_to_test(x: Table, y: Table, design: Design) -> str:
         if is_constant(table):
             return f"{name} is constant"
     # A selector has already joined the columns that duplicate each other.
-    if len(x) < _FEWEST_ROWS or design.screen:
+    if len(x) < _FEWEST_ROWS or design.omitted:
         return ""
     twins = []
     for k in range(x.shape[1]):

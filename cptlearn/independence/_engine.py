@@ -44,8 +44,10 @@ class Options:
     max_exceedances: int | None
     n_jobs: int | None
     verbose: int
+    assume_sparse: bool
     n_sweeps: int | str = "auto"
     pairing: str = "auto"
+    draft: bool = False  # See `Problem`.
 
     def __post_init__(self) -> None:
         if not isinstance(self.conditional, Distribution):
@@ -55,6 +57,8 @@ class Options:
         check_memory(8 * self.n_resamples, "The null distribution", "Use fewer n_resamples.")
         check_choice(self.alternative, "alternative", ALTERNATIVES)
         check_choice(self.nan_policy, "nan_policy", ("raise", "omit"))
+        if not isinstance(self.assume_sparse, bool | np.bool_):
+            raise ValueError(f"assume_sparse must be True or False, not {self.assume_sparse!r}.")
         check_sampler_options(self.n_sweeps, self.pairing)
         if self.max_exceedances is not None:
             check_count(self.max_exceedances, "max_exceedances")
@@ -96,7 +100,8 @@ def run_test(
     if not x.shape[1] or not y.shape[1]:
         raise ValueError("x and y must each have at least one column.")
     with serial_blas():
-        sample = Sample(x, Outcome(y, seed), Design(z, strata), groups, positions=positions)
+        design = Design(z, strata, options.assume_sparse)
+        sample = Sample(x, Outcome(y, seed), design, groups, positions=positions)
         sample.n_omitted = len(rows) - len(x)
         check_outcome_left_out(y, sample.design)
         if law is not None:
@@ -249,6 +254,7 @@ def _assemble(
         cross_fitted=summary.law_source == CROSS_FITTED,
         exact=summary.exact,
         seed=seed,
+        draft=options.draft,
     )
     scorer = statistic.prepare(problem)
     if not scorer.signed and options.alternative == "less":
@@ -257,9 +263,18 @@ def _assemble(
             "which are then the same."
         )
     experiment = Experiment(summary, source, scorer, units.of_row, seed, options.max_exceedances)
+    if options.draft and not law.is_discrete:
+        left, whole = (
+            v[..., 0].var(axis=1) for v in (problem.residuals(observed), moments.features(observed))
+        )
+        experiment.unexplained = float((left / (whole + 1e-300)).min())
     value = float(experiment.score(observed)[0])
     message = f"{summary.message} {scorer.note}".strip()
     experiment.summary = replace(
-        summary, statistic=value, estimate=scorer.estimate, message=message
+        summary,
+        statistic=value,
+        estimate=scorer.estimate,
+        outcome_model=scorer.outcome_model,
+        message=message,
     )
     return experiment

@@ -30,6 +30,7 @@ class Experiment:
     max_exceedances: int | None = None
     null: np.ndarray = field(default_factory=lambda: np.empty(0))
     n_extreme: int = 0
+    unexplained: float = 1.0  # The least share of its variance that Z leaves in a numeric x.
     _n_blocks: int = 0
 
     def score(self, copies: np.ndarray) -> np.ndarray:

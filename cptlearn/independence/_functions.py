@@ -41,6 +41,7 @@ def conditional_permutation_test(
     pairing: str = "auto",
     strata: Any = None,
     max_exceedances: int | None = None,
+    assume_sparse: bool = False,
     categorical_features: Any = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
@@ -87,6 +88,9 @@ def conditional_permutation_test(
     max_exceedances : int, optional
         Stop once this many copies reach the observed statistic [2]_. The p-value stays valid,
         with a relative error near ``1 / sqrt(max_exceedances)``.
+    assume_sparse : bool, default=False
+        Your word that only a few columns of z matter. By default the test allows for slight
+        effects of all of them, which costs much of its power when columns are as many as rows.
     categorical_features : column labels or positions, optional
         Numeric columns of z that hold categories, such as site codes. x's own label counts too.
     random_state : int, RandomState or Generator, optional
@@ -124,6 +128,7 @@ def conditional_permutation_test(
         max_exceedances,
         n_jobs,
         verbose,
+        assume_sparse,
         n_sweeps,
         pairing,
     )
@@ -144,6 +149,7 @@ def conditional_randomization_test(
     groups: Any = None,
     nan_policy: str = "raise",
     max_exceedances: int | None = None,
+    assume_sparse: bool = False,
     categorical_features: Any = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
@@ -161,7 +167,7 @@ def conditional_randomization_test(
         The variable to test, the outcome, and what is accounted for.
     conditional, statistic, n_resamples, alternative, groups, nan_policy
         As in `conditional_permutation_test`.
-    max_exceedances, categorical_features, random_state, n_jobs, verbose
+    max_exceedances, assume_sparse, categorical_features, random_state, n_jobs, verbose
         As in `conditional_permutation_test`.
 
     Returns
@@ -194,6 +200,7 @@ def conditional_randomization_test(
         max_exceedances,
         n_jobs,
         verbose,
+        assume_sparse,
     )
     x, z = read_inputs(x, z, categorical_features, conditional, y=y, groups=groups)
     return run_test(x, read_table(y, "y"), z, options, draw_seed(random_state), groups=groups)

@@ -47,7 +47,7 @@ class Sample:
             self,
             x=x,
             outcome=self.outcome.take(keep),
-            design=Design(z, strata, design.screen),
+            design=Design(z, strata, design.sparse),
             groups=groups,
             dependent=dependent_rows(z, x, groups),
             n_omitted=self.n_omitted + int(dropped.sum()),

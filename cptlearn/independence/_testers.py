@@ -30,6 +30,7 @@ class Tester(BaseEstimator):
         alternative: str = "two-sided",
         nan_policy: str = "raise",
         max_exceedances: int | None = None,
+        assume_sparse: bool = False,
         categorical_features: Any = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -43,6 +44,7 @@ class Tester(BaseEstimator):
         self.alternative = alternative
         self.nan_policy = nan_policy
         self.max_exceedances = max_exceedances
+        self.assume_sparse = assume_sparse
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -127,7 +129,7 @@ class ConditionalPermutationTest(Tester):
         x, by default the first column.
     given : column labels or positions, optional
         Z, by default every other column.
-    statistic, n_resamples, alternative, nan_policy, n_sweeps, pairing, max_exceedances
+    statistic, n_resamples, alternative, nan_policy, n_sweeps, pairing, max_exceedances, assume_sparse
         As in `conditional_permutation_test`.
     categorical_features : column labels or positions, optional
         Numeric columns of the table that hold categories.
@@ -167,6 +169,7 @@ class ConditionalPermutationTest(Tester):
         n_sweeps: int | str = "auto",
         pairing: str = "auto",
         max_exceedances: int | None = None,
+        assume_sparse: bool = False,
         categorical_features: Any = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -181,6 +184,7 @@ class ConditionalPermutationTest(Tester):
             alternative=alternative,
             nan_policy=nan_policy,
             max_exceedances=max_exceedances,
+            assume_sparse=assume_sparse,
             categorical_features=categorical_features,
             random_state=random_state,
             n_jobs=n_jobs,
@@ -233,7 +237,7 @@ class ConditionalRandomizationTest(Tester):
     ----------
     conditional, feature, given, categorical_features
         As in `ConditionalPermutationTest`.
-    statistic, n_resamples, alternative, nan_policy, max_exceedances
+    statistic, n_resamples, alternative, nan_policy, max_exceedances, assume_sparse
         As in `conditional_permutation_test`.
     random_state, n_jobs, verbose
         As in `conditional_permutation_test`.

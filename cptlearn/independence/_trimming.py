@@ -4,7 +4,7 @@ import numpy as np
 
 from .._random import stream
 from .._tables import Table
-from ..learning import Design, regress
+from ..learning import Design, Regression
 from ..statistics import Outcome
 
 # The shift, in standard errors, that gaps may leave in a statistic: a level of 5.3% at 5%.
@@ -33,10 +33,8 @@ def unadjustable_rows(
     for targets in (Outcome(x, outcome.seed).targets, outcome.targets):
         if not bias.any():
             break
-        regression = regress(design, targets, groups, stream(outcome.seed), complexity="smooth")
-        bias = bias * np.sqrt(
-            regression.importances(sets) / (regression.fit.unexplained.min() + 1e-12)
-        )
+        regression = Regression(design, targets, groups, stream(outcome.seed), complexity="smooth")
+        bias = bias * np.sqrt(regression.importances(sets) / (regression.fit.noise.min() + 1e-12))
     bias[columns == design.absorbed] = np.inf  # Its levels are in no term, so it goes unmeasured.
     order = np.argsort(bias)
     harmful = np.sort(columns[order[bias[order].cumsum() > _TOLERATED_BIAS]])

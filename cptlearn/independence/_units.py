@@ -59,13 +59,13 @@ def find_units(
         _check_one_law_a_group(conditional, x, first[groups])
     if isinstance(conditional, Distribution) or not len(_varying(z, groups)):
         return Units(
-            x.take(first), Design(z.take(first), strata, design.screen), None, first, groups
+            x.take(first), Design(z.take(first), strata, design.sparse), None, first, groups
         )
-    grouped = Design(_summarise(z, groups, first, conditional), strata, design.screen)
+    grouped = Design(_summarise(z, groups, first, conditional), strata, design.sparse)
     # Groups that all go through the same rows of Z, such as visits 1 to 3, differ in nothing.
     alike = grouped.is_trivial() and not len(_varying(z, _visits(groups, design.strata)))
     if grouped.is_trivial() and not alike and _takes_any_columns(conditional):
-        grouped = Design(_courses(z, groups, first), strata, design.screen)
+        grouped = Design(_courses(z, groups, first), strata, design.sparse)
     return Units(x.take(first), grouped, None, first, groups, summarised=not alike)
 
 
@@ -80,7 +80,7 @@ def within_groups(units: Units, method: str, statistic_name: str) -> Units:
     design, strata = units.design, units.groups
     if design.strata is not None:
         strata = read_labels(np.column_stack([design.strata, strata]), "strata")  # type: ignore[list-item]
-    return Units(units.x, Design(design.table, strata, design.screen), None, within_groups=True)
+    return Units(units.x, Design(design.table, strata, design.sparse), None, within_groups=True)
 
 
 def check_order_is_free(

@@ -1,7 +1,11 @@
-"""Predicting anything from Z."""
+"""Predicting anything from Z.
+
+One learner serves every purpose: linear terms, and general nonlinear parts that the marginal
+likelihood admits and weighs. The fit is a linear smoother, so its held-out predictions and its
+effect on any other vector have closed forms.
+"""
 
 from ._design import Design
-from ._diffuse import Diffuse
 from ._estimators import (
     Learner,
     name_gaps,
@@ -10,24 +14,29 @@ from ._estimators import (
     seeded_clone,
     split_folds,
 )
-from ._glm import GeneralisedLinear
-from ._model import Regression
-from ._projection import EXACT_FIT, Projection
-from ._search import COMPLEXITIES, regress
+from ._glm import GeneralisedLinear, TooManyCoefficientsError
+from ._model import Adjustment, Regression
+from ._smoother import EXACT_FIT, Smoother
+from ._wild import tamed, usual_range
+
+# What a user may ask for, from the cheapest.
+COMPLEXITIES = ("linear", "smooth", "trees")
 
 __all__ = [
     "COMPLEXITIES",
     "EXACT_FIT",
+    "Adjustment",
     "Design",
-    "Diffuse",
     "GeneralisedLinear",
     "Learner",
-    "Projection",
     "Regression",
+    "Smoother",
+    "TooManyCoefficientsError",
     "name_gaps",
     "plain_labels",
     "predict_held_out",
-    "regress",
     "seeded_clone",
     "split_folds",
+    "tamed",
+    "usual_range",
 ]

@@ -6,30 +6,32 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csc_array
 
 from .._tables import Encoder, Table
+from ._curves import bin_scores
+from ._scores import Scores
 from ._spectrum import Spectrum
 
 # A factor with more levels is removed by subtracting level means, not by one-hot columns.
 _MOST_ONE_HOT_LEVELS = 60
 
 
-def indicator_matrix(codes: np.ndarray) -> sparse.csc_array:
+def indicator_matrix(codes: np.ndarray) -> csc_array:
     """Give the matrix that sums rows by their code."""
     n = len(codes)
-    return sparse.csc_array((np.ones(n), codes, np.arange(n + 1)), shape=(codes.max() + 1, n))
+    return csc_array((np.ones(n), codes, np.arange(n + 1)), shape=(codes.max() + 1, n))
 
 
 class Design:
     """The columns that a regression may use, out of a table that several regressions share.
 
-    With `strata`, each stratum has its own intercept. `screen` says that many regressions on
-    the table will follow, each of which should keep only the linear terms it needs.
+    With `strata`, each stratum has its own intercept. `sparse` is the user's word that few of the
+    columns matter, so that a regression need not protect against slight effects of all of them.
     """
 
-    def __init__(self, table: Table, strata: np.ndarray | None = None, screen: bool = False):
-        self.whole, self.screen = table, screen
+    def __init__(self, table: Table, strata: np.ndarray | None = None, sparse: bool = False):
+        self.whole, self.sparse = table, sparse
         self.strata = None if strata is None else np.unique(strata, return_inverse=True)[1]
         self.columns = np.arange(table.shape[1])
         self.omitted: list[int] = []
@@ -52,8 +54,14 @@ class Design:
         kept[list(columns)] = False
         remaining = self.columns[kept[self.columns]]
         if self.absorbed in columns:
-            return Design(self.whole.select(remaining), self.strata, self.screen)
+            return Design(self.whole.select(remaining), self.strata, self.sparse)
         return self._view(remaining, [*self.omitted, *columns])
+
+    def hiding(self, hidden: np.ndarray) -> "Design":
+        """Give a view that leaves out some columns of `matrix`, marked by a mask."""
+        view = copy.copy(self)
+        view._usable = self.usable & ~hidden
+        return view
 
     def with_all_columns(self) -> "Design":
         """Give the view of the whole table."""
@@ -141,9 +149,22 @@ class Design:
     def spectrum(self) -> Spectrum:
         return self.shared("spectrum", lambda: Spectrum(self.centred))
 
+    @property
+    def scorer(self) -> Scores:
+        return self.shared("scorer", lambda: Scores(self.matrix))
+
+    @property
+    def scores(self) -> np.ndarray:
+        """`matrix` as the nonlinear parts see it."""
+        return self.shared("scores", lambda: self.scorer(self.matrix))
+
+    @property
+    def bins(self) -> np.ndarray:
+        return self.shared("bins", lambda: bin_scores(self.scores))
+
     def covariances(self, column: int) -> np.ndarray:
         """Give one column of the Gram matrix of `centred`."""
-        if self.screen and self.centred.shape[1] <= 5000:
+        if self.omitted and self.centred.shape[1] <= 5000:
             return self.shared("gram", lambda: self.centred.T @ self.centred)[column]
         return self.centred[:, column] @ self.centred
 

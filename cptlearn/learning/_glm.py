@@ -8,48 +8,68 @@ from .._random import assign_folds
 # Each Newton step inverts a matrix of this size.
 _MOST_COEFFICIENTS = 2500
 _MOST_PER_ROW = 5
+_LEAST_SIGNAL = 0.1  # Over the noise, in a direction that is worth a coefficient.
+
+
+def _linear_mixes(columns: np.ndarray) -> np.ndarray:
+    """Give the factor that standardises each column, or a matrix that also rotates them."""
+    spread = columns.std(axis=0)
+    factors = 1 / np.where(spread > 1e-12, spread, np.inf)
+    if columns.shape[1] <= len(columns):
+        return factors
+    # The penalised solution lies in the row space, which is the smaller one here.
+    standard = (columns - columns.mean(axis=0)) * factors
+    return factors[:, None] * np.linalg.svd(standard, full_matrices=False)[2].T
+
+
+def _leading_mixes(features: np.ndarray) -> np.ndarray:
+    """Give the directions that a least-squares fit with unit prior variance would use at all."""
+    centred = features - features.mean(axis=0)
+    values, axes = np.linalg.eigh(centred.T @ centred)
+    kept = values >= min(_LEAST_SIGNAL, values[-1])
+    return axes[:, kept] * np.sqrt(len(features) / (values[-1] + 1e-300))
+
+
+class TooManyCoefficientsError(ValueError):
+    """Newton's method would take too long."""
 
 
 class GeneralisedLinear:
     """A ridge-penalised model with its canonical link, fitted by Newton's method.
 
+    `features` are linear columns, which it standardises, and then any blocks of further features.
     `targets` has one column (a binary outcome or, with `counts`, a non-negative one) or one
-    indicator for each class. With no `penalty`, it is set by MacKay's evidence rule. Held-out
+    indicator for each class. With no `penalty`, MacKay's evidence rule sets each block's. Held-out
     predictions take one Newton step from the full fit (Rad and Maleki, 2020).
     """
 
     def __init__(
         self,
-        features: np.ndarray,
+        features: list[np.ndarray],
         targets: np.ndarray,
         *,
         counts: bool = False,
         penalty: float | None = None,
+        most: int = _MOST_COEFFICIENTS,
     ) -> None:
         self._counts, self._width = counts, targets.shape[1]
-        self._centre, spread = features.mean(axis=0), features.std(axis=0)
-        self._scale = np.where(spread > 1e-12, spread, np.inf)
-        self._rotation = None
-        if features.shape[1] > len(features):
-            # The penalised solution lies in the row space, which is the smaller one here.
-            standard = (features - self._centre) / self._scale
-            self._rotation = np.linalg.svd(standard, full_matrices=False)[2].T
+        self._centres = [block.mean(axis=0) for block in features]
+        self._mixes = [_linear_mixes(features[0]), *map(_leading_mixes, features[1:])]
         rows = self._rows(features)
         size = rows.shape[1] * self._width
-        limit = min(_MOST_COEFFICIENTS, _MOST_PER_ROW * max(len(rows), 200))
+        limit = min(most, _MOST_PER_ROW * max(len(rows), 200))
         if size > limit:
-            raise ValueError(
+            raise TooManyCoefficientsError(
                 f"The model would have {size:,} coefficients ({self._width} for each of "
                 f"{rows.shape[1]} columns), and the limit for {len(rows):,} rows is {limit:,}. "
                 "Merge rare classes, drop columns, or use AutoConditional."
             )
         self._solve(rows, targets, penalty)
 
-    def _rows(self, features: np.ndarray) -> np.ndarray:
-        standard = (features - self._centre) / self._scale
-        if self._rotation is not None:
-            standard = standard @ self._rotation
-        return np.vstack([np.ones(len(standard)), standard.T]).T
+    def _rows(self, features: list[np.ndarray]) -> np.ndarray:
+        blocks = zip(features, self._centres, self._mixes, strict=True)
+        parts = [m.T @ (f - c).T if m.ndim == 2 else ((f - c) * m).T for f, c, m in blocks]
+        return np.vstack([np.ones(len(features[0])), *parts]).T
 
     def _mean(self, eta: np.ndarray) -> np.ndarray:
         if self._counts:
@@ -77,11 +97,13 @@ class GeneralisedLinear:
         d, k = rows.shape[1], self._width
         beta, share = np.zeros((k, d)), targets.mean(axis=0) + 1e-10
         beta[:, 0] = np.log(share if self._counts or k > 1 else share / (1 + 2e-10 - share))
-        slopes, strength = np.tile(np.arange(d) > 0, k), 1.0 if penalty is None else penalty
+        sizes = np.array([1, *(mixes.shape[-1] for mixes in self._mixes)])
+        block = np.tile(np.repeat(np.arange(len(sizes)), sizes), k)
+        strength = np.full(len(sizes), 1.0 if penalty is None else penalty)
         eta = rows @ beta.T
         loss = self._loss(eta, targets)
         for _ in range(50):
-            mean, ridge = self._mean(eta), np.where(slopes, strength, 0.0) + 1e-8
+            mean, ridge = self._mean(eta), np.where(block > 0, strength[block], 0.0) + 1e-8
             information = self._information(rows, mean)
             self._hessian = information + np.diag(ridge)
             inverse = np.linalg.inv(self._hessian)
@@ -98,17 +120,23 @@ class GeneralisedLinear:
             if gain < (1e-2 if penalty is None else 1e-10):
                 break
             if penalty is None and d > 1:
-                freedom = slopes.sum() - strength * inverse.diagonal()[slopes].sum()
-                strength = float(np.clip(freedom / ((beta[:, 1:] ** 2).sum() + 1e-9), 1e-3, 1e4))
+                freedom = np.bincount(block, 1 - ridge * inverse.diagonal())
+                strength = (freedom / (np.bincount(block, beta.ravel() ** 2) + 1e-9)).clip(
+                    1e-3, 1e4
+                )
         self._beta = beta
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
+    def predict(self, features: list[np.ndarray]) -> np.ndarray:
         """Give the fitted means."""
-        return self._mean(self._rows(features) @ self._beta.T)
+        return self._mean(self.link(features))
+
+    def link(self, features: list[np.ndarray]) -> np.ndarray:
+        """Give the fitted log odds, or log means."""
+        return self._rows(features) @ self._beta.T
 
     def held_out(
         self,
-        features: np.ndarray,
+        features: list[np.ndarray],
         targets: np.ndarray,
         groups: np.ndarray | None,
         rng: np.random.Generator,

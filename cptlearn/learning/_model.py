@@ -1,163 +1,208 @@
-"""A fitted regression: its terms, its held-out predictions, and its predictions for new rows."""
+"""The automatic regression: its fit, its predictions for new rows, and its form for a test."""
 
-from collections.abc import Iterable
+import copy
 from typing import NamedTuple
 
 import numpy as np
 
 from .._tables import Table
 from ._design import Design
-from ._linear import choose_linear
-from ._projection import Projection, Trial, standardise
-from ._terms import Atoms, Index, Term
+from ._linear import Linear, choose_linear, diffuse_fit, select_columns
+from ._part import Part
+from ._search import Block, Search
+from ._smoother import Smoother, standardise
+
+# A test's prior variances are this many times the likeliest, times the root of the rows. A
+# direction costs the power 1/n, while what it leaves biases the statistic in proportion to 1/sqrt(n).
+_UNDERSMOOTHING = 2.2
+_LARGEST_SHARE = 0.4  # Of the spare rows, that a test's nonlinear terms may use.
+# The squares that a fit leaves of the truth, for each nat of its description length, in units of
+# the noise's variance. That they are proportional is Barron and Cover's (1991) resolvability; the
+# factor is the average over the random nulls that the learner was tuned on.
+_MISSED_PER_NAT = 0.12
 
 
-class _Kept(NamedTuple):
-    term: Term
-    weights: np.ndarray  # With `offset`, these turn the term's columns into its atom.
-    offset: float
-    sources: frozenset[int]  # The design's columns that it reads, directly or not.
+class Adjustment(NamedTuple):
+    """A regression as a test needs it: with the least bias, and an estimate of the bias left.
+
+    For any variable v that shares the targets' dependence on Z, ``v @ leak`` is the expected
+    product of the two's residuals that comes from structure too fine for either fit.
+    """
+
+    fit: Smoother
+    leak: np.ndarray
+    guard: np.ndarray | None = None
 
 
 class Regression:
-    """A least-squares fit of several targets on terms of Z; `regress` chooses the terms."""
+    """A fit of several targets on Z: linear terms, and the parts that the likelihood admits.
 
-    def __init__(self, design: Design, targets: np.ndarray, groups: np.ndarray | None) -> None:
+    Parameters
+    ----------
+    targets : ndarray of shape (n, n_targets)
+    complexity : {"linear", "additive", "smooth", "trees"}
+    strict : bool
+        Keep only the linear terms that stand out from chance, as suits a law's spread.
+    """
+
+    def __init__(
+        self,
+        design: Design,
+        targets: np.ndarray,
+        groups: np.ndarray | None,
+        rng: np.random.Generator,
+        *,
+        complexity: str = "trees",
+        strict: bool = False,
+    ) -> None:
         standard, self.centre, self.scale = standardise(targets)
-        self.fit = Projection(design, standard, groups)
-        self.atoms = Atoms(design.matrix)
-        self.linear = np.empty(0, np.intp)
-        self.kept: list[_Kept] = []
-        self._columns: list[np.ndarray] = []
         self._coder, self._names = design.coder, design.whole.names
-
-    def add_linear(self, sparse: bool = False) -> None:
-        """Add the linear terms."""
-        design = self.fit.design
-        chosen, factors = choose_linear(self.fit, sparse)
-        if chosen is None:
-            self.linear = np.flatnonzero(design.usable)
-            self.fit.add_all_linear()
-            return
-        self.linear = chosen
-        if factors is not None:
-            columns = factors.columns(self.atoms)
-            self.keep(factors, columns, self.fit.trial(columns))
-        if len(chosen):
-            self.fit.add(self.fit.trial(design.matrix[:, chosen]))
-
-    def keep(self, term: Term, columns: np.ndarray, trial: Trial | None) -> int:
-        """Record a term and add it to the fit, or with no `trial` only record it as an atom."""
-        weights = np.ones(1)
-        if trial is not None:
-            if columns.shape[1] > 1:
-                # The term's shape is the mix of its columns that gave the largest gain.
-                target = (trial.coordinates**2).sum(axis=0).argmax()
-                weights = trial.mixes @ trial.coordinates[:, target]
-            self.fit.add(trial)
-            self._columns.append(columns)
-        shape = columns @ weights
-        weights = weights / (shape.std() or 1.0)
-        shape = columns @ weights
-        self.atoms.shapes.append(shape - shape.mean())
-        self.kept.append(_Kept(term, weights, shape.mean(), self.sources(term.inputs)))
-        return len(self.atoms) - 1
-
-    def sources(self, atoms: Iterable[int]) -> frozenset[int]:
-        """Give the design's columns that some atoms read."""
-        width = self.atoms.matrix.shape[1]
-        sets = ({atom} if atom < width else self.kept[atom - width].sources for atom in atoms)
-        return frozenset().union(*sets)
-
-    @property
-    def nonlinear(self) -> list[_Kept]:
-        """The terms beyond the linear ones."""
-        return [kept for kept in self.kept if not isinstance(kept.term, Index)]
+        self._blank = Smoother(design, standard, groups)
+        if strict:
+            self.linear = Linear(select_columns(self._blank, strict=True))
+        else:
+            self.linear = choose_linear(self._blank, design.sparse)
+        self._start = self.linear.added_to(self._blank)
+        search = Search(self._start, complexity, rng)
+        self.fit, self.blocks, self._length = search.fit, search.blocks, search.length
+        self._rivals = search.rivals if search.blocks else []
+        self._precaution: Part | None = None
+        if search.ran:
+            self._scorer, self._precaution = design.scorer, search.precaution(self.linear.columns)
 
     @property
     def used_columns(self) -> set[int]:
-        """The table's columns on which the fit depends."""
-        used = frozenset(self.linear.tolist()).union(*(kept.sources for kept in self.nonlinear))
-        return set(self._coder.source[list(used)].tolist())
+        """The table's columns on which the fit, or its form for a test, depends."""
+        design = self.fit.design
+        linear = np.flatnonzero(design.usable) if self.linear.variance else self.linear.columns
+        parts = (block.part.columns for block in self.blocks + self._rivals)
+        return set(design.source[np.concatenate([linear, *parts])].tolist())
+
+    def narrowed(self, design: Design) -> "Regression":
+        """Refit the same terms on a view with fewer columns, holding the others at their mean."""
+        scores = design.scores * design.usable if self.blocks else np.empty(0)
+
+        def blinded(block: Block) -> Block:
+            unchanged = design.usable[block.part.columns].all()
+            return block if unchanged else block._replace(features=block.part(scores))
+
+        narrow = copy.copy(self)
+        narrow._blank = Smoother(design, self.fit.targets, self.fit.groups)
+        narrow.fit = narrow._start = self.linear.added_to(narrow._blank)
+        narrow.blocks, narrow._rivals = list(map(blinded, self.blocks)), []
+        narrow._precaution = None
+        if narrow.blocks:
+            narrow.fit = narrow.fit.with_prior(_stacked(narrow.blocks))
+        return narrow
 
     def importances(self, column_sets: list[set[int]]) -> np.ndarray:
         """Give the share of variance lost with each set of the table's columns, beyond chance.
 
         Indicators of gaps stay in, and of several targets the one that loses most counts.
         """
-        features, coder = self.fit.design.centre(self.features()), self._coder
-        reads = [frozenset([column]) for column in self.linear.tolist()]
-        for kept, columns in zip(self.nonlinear, self._columns, strict=True):
-            reads += [kept.sources] * columns.shape[1]
-        owners = [{int(coder.source[c]) for c in read if not coder.marks_gap[c]} for read in reads]
-        gram = features.T @ features
-        inverse = np.linalg.inv(gram + np.diag(1e-8 * gram.diagonal() + 1e-9))
-        coefficients, lost = inverse @ (features.T @ self.fit.targets), []
-        for dropped in column_sets:
-            rows = [k for k, owner in enumerate(owners) if owner & dropped]
-            wald = coefficients[rows] * np.linalg.solve(
-                inverse[np.ix_(rows, rows)], coefficients[rows]
-            )
-            lost.append((wald.sum(axis=0) - len(rows) * self.fit.unexplained).max())
-        return np.maximum(lost, 0) / len(features)
+        design, lost = self.fit.design, []
+        for columns in column_sets:
+            hidden = np.isin(design.source, list(columns)) & ~self._coder.marks_gap
+            fit = self.narrowed(design.hiding(hidden)).fit
+            lost.append((fit.noise - self.fit.noise).max())
+        return np.maximum(lost, 0)
 
-    def essential_columns(self) -> tuple:
-        """Name the table's columns without which a close fit would be far worse."""
-        columns = sorted(self.used_columns)
+    def essential_columns(self) -> list[int]:
+        """Give the table's columns without which a close fit would be far worse."""
+        columns = np.array(sorted(self.used_columns), np.intp)
         lost = self.importances([{j} for j in columns])
-        limit = 10 * self.fit.unexplained.max() + 1e-4
-        return tuple(
-            self._names[j] for j, share in zip(columns, lost, strict=True) if share > limit
-        )
+        return columns[lost > 10 * self.fit.unexplained.max() + 1e-4].tolist()
 
     def describe(self) -> str:
-        """Name the terms, with the columns that each reads."""
+        """Name the parts in a few words, with the columns that they read."""
 
-        def names(columns: Iterable[int]) -> str:
-            found = dict.fromkeys(self._coder.source[sorted(columns)])
+        def names(columns: np.ndarray) -> str:
+            found = np.unique(self._coder.source[columns])
             listed = ", ".join(str(self._names[j]) for j in found)
-            return listed if len(found) <= 3 else f"{len(found)} columns"
+            return listed if len(found) <= 3 and len(listed) <= 30 else f"{len(found)} columns"
 
-        parts = [f"linear({names(self.linear)})"] * bool(len(self.linear))
-        parts += [f"{kept.term.label}({names(kept.sources)})" for kept in self.nonlinear]
-        return " + ".join(dict.fromkeys(parts)) or "constant"
+        parts = [f"linear({names(self.linear.columns)})"] * bool(len(self.linear.columns))
+        parts += ["ridge"] * bool(self.linear.variance)
+        if self.blocks:
+            labels = "/".join(list(dict.fromkeys(block.part.label for block in self.blocks))[:3])
+            parts.append(
+                f"{labels}({names(np.concatenate([b.part.columns for b in self.blocks]))})"
+            )
+        return " + ".join(parts) or "constant"
 
-    def features(self, table: Table | None = None) -> np.ndarray:
-        """Give the columns of every term, for new rows or, by default, the fitted ones."""
-        if table is None:
-            return np.column_stack([self.atoms.matrix[:, self.linear], *self._columns])
-        atoms = Atoms(self._coder.matrix(table))
-        parts = [atoms.matrix[:, self.linear]]
-        for term, weights, offset, _ in self.kept:
-            columns = term.columns(atoms)
-            atoms.shapes.append(columns @ weights - offset)
-            parts += [columns] * (not isinstance(term, Index))
-        return np.column_stack(parts)
+    def adjustment(self, protect: bool = True) -> Adjustment:
+        """Undersmooth: widen every prior, and bring in the rivals that the data allow.
+
+        With nothing to `protect`, as under a known law, the best prediction has the most power.
+        """
+        if not protect:
+            return Adjustment(self.fit, np.zeros_like(self.fit.residuals))
+        fit, design, n = self._start, self.fit.design, len(self.fit)
+        # A part that was admitted late, after its rivals, also gets the variance it had alone.
+        blocks = sorted(self.blocks + self._rivals, key=lambda block: block.variance)
+        blocks = list({block.part: block for block in blocks}.values())
+        if self._precaution is not None and len(self._precaution.columns):
+            blocks.append(Block(self._precaution, self._precaution(design.scores), 1 / n))
+        if blocks and not self.fit.is_exact:
+            features = _stacked(blocks) * np.sqrt(_UNDERSMOOTHING * np.sqrt(n))
+            fit = fit.with_prior(features, _LARGEST_SHARE * fit.spare)
+        elif blocks:
+            fit = self.fit
+        shape = self._start.residuals - self.fit.residuals
+        missed = _MISSED_PER_NAT * self._length / shape.shape[1] * self.fit.noise
+        leak = shape * missed / ((shape**2).sum(axis=0) + 1e-300)
+        selected = len(self.linear.columns) < np.count_nonzero(design.usable)
+        if not selected or (design.sparse and not self.linear.variance):
+            return Adjustment(fit, leak)
+        guard = diffuse_fit(self._blank)
+        return Adjustment(fit.with_columns(guard), leak, guard)
 
     def held_out(self, rng: np.random.Generator) -> np.ndarray:
         """Predict each fitted row from the others, in the targets' units."""
         return self.centre + self.scale * (self.fit.targets - self.fit.held_out_residuals(rng))
 
+    def features(self, table: Table | None = None) -> list[np.ndarray]:
+        """Give the linear columns, then each part's features, in new rows or the fitted ones."""
+        if table is None:
+            features = [self.fit.design.matrix[:, self.linear.columns]]
+            return features + [block.features * np.sqrt(block.variance) for block in self.blocks]
+        return self._features(self._coder.matrix(table))
+
+    def _features(self, matrix: np.ndarray) -> list[np.ndarray]:
+        scores = self._scorer(matrix) if self.blocks else matrix
+        parts = (block.part(scores) * np.sqrt(block.variance) for block in self.blocks)
+        return [matrix[:, self.linear.columns], *parts]
+
     def release(self) -> None:
         """Solve for the coefficients that `predict` needs, and let go of the training rows."""
-        design, features, targets = self.fit.design, self.features(), self.fit.targets
-        centred = design.centre(features)
-        lengths = np.linalg.norm(centred, axis=0)
-        lengths[lengths < 1e-9] = np.inf
-        centred /= lengths
-        inverse = np.linalg.pinv(centred.T @ centred, 1e-11, hermitian=True)
-        self._coefficients = inverse @ (centred.T @ targets) / lengths[:, None]
-        rest = targets - features @ self._coefficients
+        design, (linear, *parts), errors = self.fit.design, self.features(), self.fit.residuals
+        # The posterior mean of shrunk coefficients is their prior variance times their score.
+        self._slight = self.linear.variance * (design.matrix.T @ errors) * design.usable[:, None]
+        shrunk = [features.T @ errors for features in parts]
+        rest = self.fit.targets - errors - design.matrix @ self._slight - _combined(parts, shrunk)
+        centred = design.centre(linear)
+        free = np.linalg.pinv(centred.T @ centred, 1e-11, hermitian=True) @ (centred.T @ rest)
+        self._coefficients, rest = [free, *shrunk], rest - linear @ free
         intercepts = design.level_means(rest)
         if design.levels is not None:
             intercepts[np.bincount(design.levels) == 0] = rest.mean(axis=0)
         # The last intercept serves the levels that were never seen.
         self._intercepts = np.vstack([intercepts, rest.mean(axis=0)])
-        del self.fit, self.atoms, self._columns
+        self.blocks = [block._replace(features=np.empty(0)) for block in self.blocks]
+        del self.fit, self._blank, self._start, self._rivals
 
     def predict(self, table: Table) -> np.ndarray:
         """Predict new rows, after `release`."""
-        levels = self._coder.levels(table)
+        levels, matrix = self._coder.levels(table), self._coder.matrix(table)
         last = len(self._intercepts) - 1
         intercepts = self._intercepts[last if levels is None else np.minimum(levels, last)]
-        return self.centre + self.scale * (self.features(table) @ self._coefficients + intercepts)
+        fitted = _combined(self._features(matrix), self._coefficients) + matrix @ self._slight
+        return self.centre + self.scale * (fitted + intercepts)
+
+
+def _stacked(blocks: list[Block]) -> np.ndarray:
+    return np.concatenate([block.features.T * np.sqrt(block.variance) for block in blocks]).T
+
+
+def _combined(features: list[np.ndarray], coefficients: list[np.ndarray]) -> np.ndarray | int:
+    return sum(block @ weights for block, weights in zip(features, coefficients, strict=True))

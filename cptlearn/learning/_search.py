@@ -1,268 +1,186 @@
-"""Grow a regression from linear terms, through smooth ones, to trees."""
+"""Propose nonlinear parts from a fit's residuals, and admit them by marginal likelihood."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from ._bins import FEW_COLUMNS, FineBins
-from ._boosting import boost
-from ._design import Design
-from ._edge import find_edge
-from ._model import Regression
-from ._partition import grow_boxes
-from ._projection import EXACT_FIT
-from ._pursuit import curved_direction, fitted_direction, refine
-from ._screening import Proposal, Screen
-from ._terms import Additive, Pairs, Spline, Step, Surface, Term, Trees
+from ._boxes import find_boxes
+from ._curves import find_curves, has_link
+from ._linear import is_diffuse, linear_effects
+from ._neighbours import find_fine_surface
+from ._network import find_network
+from ._part import MARGIN, Part, Rows, chance_level, whitened
+from ._polynomial import Polynomial
+from ._products import find_products
+from ._smoother import Smoother, Trial
+from ._surface import Surface, find_surface
 
-COMPLEXITIES = ("linear", "smooth", "trees")
+# Each allows the parts of those before it. "additive" has curves, and "smooth" all but the jumps.
+_LEVELS = ("linear", "additive", "smooth", "trees")
 
-_MOST_ROUNDS = 30
-_LONG = 3000  # From this many rows, splines are ranked on bins, and only the winners tried in full.
-# Evidence, in nats beyond the cost of the search, that no chance pattern reaches.
-_STRONG = 8.0
+_ROUNDS, _FEWEST_ROWS = 3, 8
+# Limits on work, which grow no faster than the rows: the rows that proposals see, the features of a
+# block, the values in one, and the columns that the surface, the boxes and the networks start from.
+_PROPOSAL_ROWS, _MOST_FEATURES, _MOST_VALUES = 20_000, 600, 10**8
+_SURFACE_COLUMNS, _BOX_COLUMNS, _CROSSED_COLUMNS, _NETWORK_COLUMNS = 10, 6, 4, 100
+_UNITS, _EDGE_UNITS = 5, 2
+# Below this many nats, what is left is too slight for its shape to matter, and a surface will do.
+_SHAPELY = 4 * MARGIN
 
 
-def regress(
-    design: Design,
-    targets: np.ndarray,
-    groups: np.ndarray | None,
-    rng: np.random.Generator,
-    *,
-    complexity: str = "trees",
-    validate: bool = True,
-    sparse: bool = False,
-) -> Regression:
-    """Regress `targets`, of shape (n, k), on Z, adding terms while they explain something.
+class Block(NamedTuple):
+    """A part with its features in the fitted rows, and their prior variance."""
 
-    With `validate`, a term must also lower the leave-one-out error. A `sparse` target gets only
-    the strongest linear terms and curves.
+    part: Part
+    features: np.ndarray
+    variance: float
+
+
+class Search:
+    """The nonlinear parts of one fit.
+
+    Attributes
+    ----------
+    fit : Smoother
+        The linear fit with the admitted `blocks`.
+    rivals : list of Block
+        Parts that the data do not rule out, although they are not needed for the best prediction.
+    length : float
+        The description length of the admitted blocks, in nats: their cost and Occam's factor.
     """
-    regression = Regression(design, targets, groups)
-    regression.add_linear(sparse)
-    if complexity != "linear" and design.usable.any() and len(design) >= 15:
-        search = _Search(regression, rng, validate, sparse)
-        search.smooth()
-        if complexity == "trees" and not sparse:
-            search.edges()
-            search.boxes()
-            search.trees()
-        if not validate:
-            search.undersmooth()
-    return regression
 
-
-class _Search:
-    def __init__(
-        self, regression: Regression, rng: np.random.Generator, validate: bool, sparse: bool
-    ) -> None:
-        self.regression, self.fit, self.atoms = regression, regression.fit, regression.atoms
-        self.rng, self.validate, self.sparse = rng, validate, sparse
-        self.screen = Screen(self.fit, self.atoms)
-        self.margin = 4.0 if sparse else 1.0 if self.screen.few else 2.0
-        # Strata use up rows, but only the terms' share of the rest inflates the residuals.
-        spare = len(self.fit) - self.fit.size
-        if self.fit.group_sums is not None:
-            spare = min(spare, max(self.fit.group_sums.shape[0], spare // 4))
-        self.largest = self.fit.size + min(spare // 2, 800)
-        self.shapes: list[int] = []
-        self.after_linear = self.fit.residuals
-        self.surfaced = False
-        self.splines: list[Spline] = []  # The strong ones with several pieces.
-        self.jumps: list[int] = []  # The shapes of strong steps and splines along an index.
-        self.strong: list[frozenset[int]] = []
-
-    @property
-    def n_strong(self) -> int:
-        return len(self.strong)
-
-    @property
-    def exact(self) -> bool:
-        return bool(self.fit.unexplained.max() < EXACT_FIT)
-
-    def smooth(self) -> None:
-        """Add the best proposals, round after round, until none is good enough."""
-        for _ in range(2 if self.sparse else _MOST_ROUNDS):
-            if self.exact:
-                return
-            scored = self._score(self._curves_and_products())
-            scored += self._score(self._links())
-            # Surfaces cost the most, so they wait until nothing simpler is convincing.
-            if max((entry[0] for entry in scored), default=0.0) < 2 * _STRONG:
-                scored += self._surfaces()
-            if not self._accept(scored):
-                return
-            self.screen.refresh()
-
-    def _curves_and_products(self) -> Iterable[Proposal]:
-        yield from self.screen.curves(coarse=self.sparse)
-        if not self.sparse:
-            yield from self.screen.products(self.shapes[-20:])
-            yield from self.screen.triples()
-
-    def _links(self) -> Iterable[Proposal]:
-        """Propose curves in the latest shapes, in the whole fit, and along single directions."""
-        if self.sparse:
-            return
-        for shape in self.shapes[-2:]:
-            yield from self.screen.curves_in(shape)
-        linear = tuple(self.regression.linear.tolist())
-        # A direction fitted to noise shows a curve worth about this many nats for each column.
-        indexes = [(fitted_direction(self.fit, self.atoms, linear), 0.15)]
-        if self.n_strong:
-            indexes.append((fitted_direction(self.fit, self.atoms, (*linear, *self.shapes)), 0.15))
-        if self.screen.few or self.n_strong:
-            indexes.append((curved_direction(self.fit, self.atoms, linear), 1.0))
-        for index, chance in indexes:
-            if index is None:
-                continue
-            width = len(index.inputs)
-            if self.screen.curve_evidence(index.columns(self.atoms)[:, 0])[0] < 2 + chance * width:
-                continue
-            index = refine(self.fit, self.atoms, index)
-            if len(index.inputs) > 1:
-                atom = self.regression.keep(index, index.columns(self.atoms), None)
-                yield from self.screen.curves_in(atom, cost=1 + width * (1 + chance / 2))
-
-    def _involved(self) -> list[int]:
-        """Give the columns behind the strong terms; an index of many columns names none."""
-        return sorted(frozenset().union(*(s for s in self.strong if len(s) <= 6)))
-
-    def _surfaces(self) -> list[tuple[float, float, Term]]:
-        """Score joint functions, growing each for as long as there is some sign of a gain."""
-        scored: list[tuple[float, float, Term]] = []
-        if self.sparse or not (self.screen.few or self.n_strong):
-            return scored
-        for inputs in self.screen.joint_inputs(self._involved()):
-            size = min(10 * len(inputs), 60, self.screen.widest, len(self.fit) // 5)
-            while size <= min(len(self.fit) / 4, self.screen.widest) and (
-                term := self.screen.surface(inputs, size)
-            ):
-                found = self._score([(term, 1.0)])
-                scored += found
-                if not (found or self.rough) or not isinstance(term, Surface):
+    def __init__(self, start: Smoother, complexity: str, rng: np.random.Generator) -> None:
+        self.start = self.fit = start
+        self.level, self.rng = _LEVELS.index(complexity), rng
+        self.blocks: list[Block] = []
+        self.rivals: list[Block] = []
+        self.length, self.looked_closely = 0.0, False
+        self.ran = bool(self.level and start.design.usable.any() and start.spare > _FEWEST_ROWS)
+        if self.ran:
+            self._prepare()
+            for _ in range(_ROUNDS):
+                if self.fit.is_exact or not self._round():
                     break
-                size = size * 5 // 2
-        return scored
 
-    def _score(self, proposals: Iterable[Proposal]) -> list[tuple[float, float, Term]]:
-        scored, binned = [], cache(lambda atom: FineBins(self.fit, self.atoms[atom]))
-        for term, cost in proposals:
-            if isinstance(term, Spline) and len(self.fit) >= _LONG and self.fit.is_plain:
-                evidence = binned(term.inputs[0]).evidence(term)
-            else:
-                evidence = self.fit.trial(term.columns(self.atoms)).evidence
-            surplus = evidence - cost - self.margin
-            if surplus > 0:
-                scored.append((surplus, cost, term))
-        return scored
+    def precaution(self, among: np.ndarray) -> Part:
+        """Give the terms that a test fits on no evidence, as many as cost a few percent of rows."""
+        squared, crossed = (c[np.isin(c, among)] for c in (self.curved, self.leading))
+        return Polynomial(squared[: len(self.fit) // 20], crossed[: len(self.fit) // 60])
 
-    def _accept(self, scored: list[tuple[float, float, Term]]) -> bool:
-        """Keep the best proposal, and any strong one on other columns, to save rounds."""
-        taken: set[int] = set()
-        # A term in every column at once is for when none stands out.
-        specific = [entry for entry in scored if not isinstance(entry[2], Additive | Pairs)]
-        scored = specific if any(entry[0] > _STRONG for entry in specific) else scored
-        for _, cost, term in sorted(scored, key=lambda entry: -entry[0]):
-            sources = self.regression.sources(term.inputs)
-            if not taken.isdisjoint(sources):
-                continue
-            columns = term.columns(self.atoms)
-            if self._keep(term, columns, cost + self.margin + (_STRONG if taken else 0.0)):
-                taken.update(sources)
-        return bool(taken)
+    def _allows(self, complexity: str) -> bool:
+        return self.level >= _LEVELS.index(complexity)
 
-    def _keep(self, term: Term, columns: np.ndarray, needed: float) -> bool:
-        trial = self.fit.trial(columns)
-        too_large = self.fit.size + trial.freedom > self.largest
-        if trial.evidence <= needed or (too_large and not isinstance(term, Trees)):
-            return False
-        if self.validate and not self.fit.predicts_better(trial):
-            return False
-        self.shapes.append(self.regression.keep(term, columns, trial))
-        if trial.evidence > needed + _STRONG:
-            sources = self.regression.kept[-1].sources
-            self.strong.append(frozenset() if isinstance(term, Additive) else sources)
-            self.surfaced |= isinstance(term, Surface)
-            if isinstance(term, Spline) and len(term.knots) > 4:
-                self.splines.append(term)
-            if isinstance(term, Spline | Step) and len(sources) > 1:
-                self.jumps.append(self.shapes[-1])
-        return True
+    def _prepare(self) -> None:
+        fit, design = self.start, self.start.design
+        self.scores, self.graded = design.scores, design.scorer.graded
+        self.effects = linear_effects(fit) * design.usable
+        usable = np.flatnonzero(design.usable)
+        self.ranked = usable[np.argsort(-self.effects[usable], kind="stable")]
+        self.curved = self.ranked[self.graded[self.ranked]]
+        self.relevance = np.zeros(len(self.effects))
+        self.most = int(min(_MOST_FEATURES, _MOST_VALUES / len(fit), 0.6 * fit.spare))
+        leading = self.ranked[:_CROSSED_COLUMNS]
+        needed = chance_level(MARGIN + 1, fit.targets.shape[1]) * fit.unexplained.mean()
+        self.leading = leading[self.effects[leading] * fit.targets.size > needed]
+        self.sample: slice | np.ndarray = slice(None)
+        if len(fit) > _PROPOSAL_ROWS:
+            self.sample = self.rng.choice(len(fit), _PROPOSAL_ROWS, replace=False)
 
-    def undersmooth(self) -> None:
-        """Add terms without asking for evidence, where the rows can spare them.
+    def _round(self) -> bool:
+        """Look cheaply for any sign of more; only then pay for the flexible parts."""
+        fit, first = self.fit, not self.blocks
+        scores = np.asfortranarray(self.scores[self.sample])
+        rows = Rows(scores, fit.residuals[self.sample], fit.targets[self.sample])
+        trials = self._try(self._screen(rows, first))
+        if not self._allows("smooth"):
+            return self._admit(trials)
+        link = first and has_link(fit.targets - fit.residuals, fit.residuals)
+        if link or _best(trials) > MARGIN:
+            self.surface = self._surface(rows)
+            trials |= self._try([self.surface])
+            if link or _best(trials) > _SHAPELY:
+                trials |= self._try(self._shapes(rows, self.surface))
+        if not first and self._allows("trees") and not self.looked_closely:
+            self.looked_closely = True
+            trials |= self._try([self._fine_surface(rows)])
+        return self._admit(trials)
 
-        What a fit misses can be too diffuse to detect, yet large enough to bias a test: a slight
-        curve in every column, or the remains of a truth that took several joint terms.
-        """
-        if self.exact:
-            return
-        graded, curved = self.screen.graded_in_view, bool(self.regression.nonlinear)
-        wavy = self.n_strong > 1 or frozenset() in self.strong
-        spare = 0 if self.fit.design.screen else min(len(self.fit) // 10, self.screen.widest)
-        for spline in self.splines:
-            if 2 * len(spline.knots) <= min(len(self.fit) // 8, self.screen.widest):
-                self._force(spline.finer())
-        if 0 < len(graded) <= spare:
-            self._force(Additive(graded, min(spare // len(graded), 4 if wavy else 1)))
-        if curved and 0 < len(graded) * (len(graded) - 1) // 2 <= min(spare, 100):
-            self._force(Pairs(graded))
-        size = int(min(len(self.fit) / 4, self.screen.widest, self.largest - self.fit.size))
-        if self.rough and (term := self.screen.surface(tuple(self._involved()), size)):
-            self._force(term)
+    def _fine_surface(self, rows: Rows) -> Surface | None:
+        known = dict(zip(self.surface.columns.tolist(), self.surface.scales, strict=True))
+        others = [j for j in self.curved.tolist() if j not in known]
+        columns = np.array([*known, *others][: _SURFACE_COLUMNS + 2])
+        scales = np.array([known.get(j, 0.0) for j in columns.tolist()])
+        return find_fine_surface(rows, columns, scales, int(min(self.most, len(self.fit) / 2.5)), self.rng)
 
-    def _force(self, term: Term) -> None:
-        columns = term.columns(self.atoms)
-        trial = self.fit.trial(columns)
-        if trial.freedom and self.fit.size + trial.freedom <= self.largest:
-            self.regression.keep(term, columns, trial)
+    def _screen(self, rows: Rows, first: bool) -> list[Part | None]:
+        curves = find_curves(self.fit.design.bins, self.fit.residuals, self.curved, self.most)
+        if not self._allows("smooth"):
+            return [curves]
+        products = find_products(rows, self.ranked, self.graded)
+        if curves:
+            # A column with a curve of its own is only a little likelier to act jointly.
+            self.relevance[curves.columns] += curves.variances / 50
+        if products:
+            self.relevance += products.roughness
+        if not first:
+            return [curves, products]
+        squares = Polynomial(self.curved[: self.most // 3], self.leading[:0])
+        return [curves, products, squares, Polynomial(self.leading, self.leading)]
 
-    @property
-    def rough(self) -> bool:
-        """Whether the fit needed a surface, or several terms that are not one for each column."""
-        return self.surfaced or (self.n_strong >= 2 and max(map(len, self.strong)) > 1)
+    def _surface(self, rows: Rows) -> Surface:
+        """Start from the columns with any sign of relevance, in the mean or in the spread."""
+        sizes = (whitened(rows.residuals).clip(-4, 4) ** 2).sum(axis=1, keepdims=True)
+        sizes = whitened(sizes - sizes.mean())[:, 0] / len(sizes)
+        spread = (sizes @ rows.scores) ** 2 + (sizes @ rows.scores**2) ** 2 / 2
+        relevance = self.relevance + self.effects / 20 + spread / 3 + 1e-12
+        count = np.clip(np.count_nonzero(self.relevance), _SURFACE_COLUMNS, 3 * _SURFACE_COLUMNS)
+        columns = self.ranked[np.argsort(-relevance[self.ranked])[:count]]
+        most = int(min(self.most, 3 * len(self.fit) ** (2 / 3)))
+        return find_surface(rows, columns, relevance[columns], most, self.rng)
 
-    @property
-    def pieced(self) -> bool:
-        """Whether the fit needed a surface or several terms, as a jump would."""
-        return self.surfaced or self.n_strong >= 2
+    def _shapes(self, rows: Rows, surface: Surface) -> list[Part | None]:
+        """Propose the parts that find directions and jumps, in the surface's columns first."""
+        ranked = np.array(list(dict.fromkeys([*surface.columns, *self.ranked])))
+        inputs = surface.columns[: _CROSSED_COLUMNS + 1]
+        if is_diffuse(self.start, inputs):
+            inputs = ranked[: min(_NETWORK_COLUMNS, len(self.fit) // 4, self.most)]
+        parts: list[Part | None] = []
+        if len(inputs) > 1:
+            count = int(np.clip(1.2 * self.most / len(inputs), 2, _UNITS))
+            parts.append(find_network(rows, inputs, False, count, self.rng))
+        if self._allows("trees"):
+            parts.append(find_boxes(rows, ranked[: max(_BOX_COLUMNS, len(surface.columns))]))
+            strong = surface.columns[surface.scales > surface.scales[0] / 3][:_CROSSED_COLUMNS]
+            if len(strong) > 1:
+                parts.append(find_network(rows, strong, True, _EDGE_UNITS, self.rng))
+        return parts
 
-    def edges(self) -> None:
-        """Try jumps across curved boundaries, which joint terms can only blur or straighten."""
-        if not (self.pieced or self.jumps):
-            return
-        k = self.fit.unexplained.argmin()
-        starts = {tuple(self._involved()): self.fit.targets[:, k] - self.fit.residuals[:, k]}
-        for atom in self.jumps[:2]:
-            starts[tuple(sorted(self.regression.sources([atom])))] = self.atoms[atom]
-        for inputs, start in starts.items():
-            if self.exact or not 2 <= len(inputs) <= 6:
-                continue
-            if term := find_edge(self.atoms, inputs, self.after_linear[:, k], start):
-                self._keep(term, term.columns(self.atoms), self.margin + len(term.weights) / 2)
+    def _try(self, parts: Sequence[Part | None]) -> dict[Part, Trial]:
+        return {p: self.fit.trial(p(self.scores)) for p in parts if p and len(p.columns)}
 
-    def boxes(self) -> None:
-        """Try jumps along the columns, which smooth terms follow only with several pieces."""
-        if self.exact or not (self.pieced or self.splines):
-            return
-        usable = np.flatnonzero(self.fit.design.usable).tolist()
-        inputs = tuple(usable if self.screen.few else self._involved()[: 2 * FEW_COLUMNS])
-        if inputs and (term := grow_boxes(self.atoms, inputs, self.after_linear)):
-            self._keep(term, term.columns(self.atoms), needed=self.margin + 1)
+    def _admit(self, trials: dict[Part, Trial]) -> bool:
+        """Add the best part, and any other that still beats the margin after it."""
+        before = len(self.blocks)
+        for part in sorted(trials, key=lambda part: part.cost - trials[part].gain):
+            trial = trials[part]
+            plausible = trial.gain - part.cost > MARGIN
+            if plausible and not before:
+                self.rivals.append(Block(part, trial.features, trial.variance))
+            if plausible and len(self.blocks) > before:
+                trial = self.fit.trial(trial.features)
+            if trial.gain - part.cost > MARGIN:
+                grown = self.fit.with_trial(trial, trial.variance)
+                if trial.gain / grown.overdispersion() - part.cost > MARGIN:
+                    self.fit = grown
+                    self.blocks.append(Block(part, trial.features, trial.variance))
+                    self.length += part.cost + trial.occam * grown.targets.shape[1]
+                    continue
+            if isinstance(part, Surface):
+                largest = trial.variances[trial.gains > trial.gain - MARGIN].max()
+                self.rivals.append(Block(part, trial.features, largest))
+        return len(self.blocks) > before
 
-    def trees(self) -> None:
-        """Pay for trees only if the smooth terms needed many pieces, a sign of a rough truth."""
-        usable = np.flatnonzero(self.fit.design.usable)
-        rough = self.rough and (self.n_strong >= 4 or self.surfaced)
-        if self.exact or not rough or len(self.fit) < 200 or self.fit.targets.shape[1] > 4:
-            return
-        inputs: Sequence[int] = usable.tolist() if len(usable) <= 30 else self._involved()
-        boosted = (
-            boost(self.fit, self.after_linear, self.atoms, list(inputs), self.rng)
-            if len(inputs)
-            else None
-        )
-        if boosted is not None:
-            self._keep(*boosted, needed=self.margin)
+
+def _best(trials: dict[Part, Trial]) -> float:
+    return max((trial.gain - part.cost for part, trial in trials.items()), default=0.0)

@@ -30,6 +30,10 @@ class Spectrum:
             self._basis = basis, np.einsum("ij,ij->i", basis, basis)
         return self._basis
 
+    def loadings(self, columns: np.ndarray) -> np.ndarray:
+        """Give some columns in the coordinates of `basis`."""
+        return (self.vectors[columns] * np.sqrt(self.values)).T
+
     def lost_directions(self, dropped: np.ndarray) -> np.ndarray:
         """Give, in the coordinates of `basis`, what only the `dropped` columns span."""
         if not len(dropped):

@@ -51,25 +51,25 @@ def forward_selection(
     left: np.ndarray,
     norms: np.ndarray,
     covariances: Callable[[int], np.ndarray],
-    known: np.ndarray,
     needed: np.ndarray,
     floor: float,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Add the best column while it explains the share `needed` at that step.
 
     `cross` has the targets' products with the columns, `left` the targets' sums of squares and
-    `norms` the columns'; `covariances(j)` is a row of the Gram matrix. `known` has the columns'
-    coordinates along directions already taken out of the targets. A column with less than `floor`
-    left is spent. Gives the chosen columns, and the sums of squares left.
+    `norms` the columns'; `covariances(j)` is a row of the Gram matrix. A column with less than
+    `floor` left is spent. Gives the chosen columns, and the squares that each column explained as
+    it entered, or would explain if it entered next.
     """
-    factor = np.empty((len(known) + len(needed), len(norms)))
-    factor[: len(known)] = known
-    cross, left, norms = np.array(cross, order="C"), left.copy(), norms - (known**2).sum(axis=0)
+    factor, explained = np.empty((len(needed), len(norms))), np.zeros(len(norms))
+    cross, left, norms = np.array(cross, order="C"), left.copy(), norms.copy()
     chosen: list[int] = []
-    for step, share in enumerate(needed, len(known)):
+    for step, share in enumerate(needed):
         best, gain = _best(cross, left, norms, floor)
-        if gain < share:
+        if gain <= share:
             break
+        explained[best] = cross[:, best] @ cross[:, best] / norms[best]
         _add(best, writable(covariances(best)), factor, step, cross, left, norms)
         chosen.append(best)
-    return np.array(chosen, np.intp), left
+    explained += (cross**2).sum(axis=0) / np.where(norms > floor, norms, np.inf)
+    return np.array(chosen, np.intp), explained

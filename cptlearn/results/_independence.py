@@ -30,8 +30,8 @@ class IndependenceResult(Report):
         Where the law of x came from.
     exact : bool
         Whether the level holds exactly, which takes a known law.
-    model : str
-        The conditional model, and what it chose.
+    model, outcome_model : str
+        The model of x given Z and, if the statistic has one, of y given Z.
     n_rows, n_omitted : int
         The rows that were tested, and those that ``nan_policy="omit"`` dropped.
     n_groups : int or None
@@ -63,6 +63,7 @@ class IndependenceResult(Report):
     law_source: str = "known"
     exact: bool = False
     model: str = ""
+    outcome_model: str = ""
     n_rows: int = 0
     n_omitted: int = 0
     n_groups: int | None = None
@@ -93,7 +94,8 @@ class IndependenceResult(Report):
             ("estimate", "" if self.estimate is None else f"{self.estimate:+.3g}{contrast}"),
             ("rows", rows),
             ("law", f"{self.law_source}, so the level is {level}" if self.n_resamples else ""),
-            ("model", self.model),
+            ("x given Z", self.model),
+            ("y given Z", self.outcome_model),
             ("note", self.message),
         ]
         title = f"Conditional {self.method} test of {self.feature}"

@@ -29,6 +29,9 @@ from ._sequential import EXCEEDANCES
 from ._study import Rows, Study
 from ._summary import SelectionDisplay, SelectionSummary
 
+# No level in use is higher, so a score function's p-values serve any of them.
+_CLEARLY_NULL = 0.1
+
 
 def _spoilt_as_array(frame: nw.DataFrame) -> bool:
     """Whether NumPy would get dates as bare numbers, or numbers as objects, or fail."""
@@ -47,6 +50,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
     given: Any
     min_features: int
     nan_policy: str | None
+    assume_sparse: bool
     categorical_features: Any
     random_state: Any
 
@@ -97,6 +101,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         options = replace(
             options,
             nan_policy=self._setting("nan_policy"),
+            assume_sparse=self.assume_sparse,
             max_exceedances=options.max_exceedances or EXCEEDANCES,
         )
         rows = self._read(X, y, X_unlabelled, groups, strata)
@@ -104,7 +109,12 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         tested = [j for j in range(rows.table.shape[1]) if j not in given]
         check_classes(rows.table.select(tested))
         with serial_blas():
-            study = Study(rows, options, draw_seed(self._setting("random_state")))
+            study = Study(
+                rows,
+                options,
+                draw_seed(self._setting("random_state")),
+                max(self.alpha, _CLEARLY_NULL),
+            )
             study.check(tested)
             features = find_features(study.design, self.feature_groups, given)
         parts = [options.conditional, *options.conditional.get_params().values()]

@@ -26,7 +26,7 @@ class ConditionalEliminator(BaseSelector):
 
     Parameters
     ----------
-    tester, feature_groups, given, min_features, nan_policy, categorical_features
+    tester, feature_groups, given, min_features, nan_policy, assume_sparse, categorical_features
         As in `ConditionalSelector`.
     alpha : float, default=0.1
         The level, before division by the number of features.
@@ -57,6 +57,7 @@ class ConditionalEliminator(BaseSelector):
         given: Any = None,
         min_features: int = 0,
         nan_policy: str | None = None,
+        assume_sparse: bool = True,
         categorical_features: Any = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -68,6 +69,7 @@ class ConditionalEliminator(BaseSelector):
         self.given = given
         self.min_features = min_features
         self.nan_policy = nan_policy
+        self.assume_sparse = assume_sparse
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -44,6 +44,9 @@ class ConditionalSelector(BaseSelector):
         bound; give a number for finer ones.
     nan_policy : {"raise", "omit"}, optional
         "omit" tests each feature on the rows where it and y are known. By default, the tester's.
+    assume_sparse : bool, default=True
+        Whether y and each column depend on few of the others, as selecting a few presumes. Slight
+        effects of very many are then allowed for only where the data show them; with False, always.
     categorical_features : column labels or positions, optional
         Numeric columns that hold categories. By default, the tester's.
     random_state : int, RandomState or Generator, optional
@@ -85,6 +88,7 @@ class ConditionalSelector(BaseSelector):
         min_features: int = 0,
         n_resamples: int | str = "auto",
         nan_policy: str | None = None,
+        assume_sparse: bool = True,
         categorical_features: Any = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -98,6 +102,7 @@ class ConditionalSelector(BaseSelector):
         self.min_features = min_features
         self.n_resamples = n_resamples
         self.nan_policy = nan_policy
+        self.assume_sparse = assume_sparse
         self.categorical_features = categorical_features
         self.random_state = random_state
         self.n_jobs = n_jobs

@@ -14,13 +14,28 @@ from ._study import Study
 # A test ends at this many exceedances, which leaves a relative error near 30% in its p-value.
 EXCEEDANCES = 10
 _FIRST_COPIES = 512
+_NEARLY_FIXED = 0.05  # The share of a column's variance that the others leave.
 # Values drawn, over all features, to refine the p-values of those already selected.
 _REFINING_VALUES = 10**7
 
 
 def _start(study: Study, batch: list[list[int]], n_resamples: int) -> list[Experiment]:
     with serial_blas():
-        return [_advance(study.experiment(columns), n_resamples) for columns in batch]
+        return [_advance(_drafted(study, columns, n_resamples), n_resamples) for columns in batch]
+
+
+def _drafted(study: Study, columns: list[int], n_resamples: int) -> Experiment:
+    """Keep a feature's draft test if it is clearly null, and otherwise prepare the full one.
+
+    A small p-value therefore always comes from the full test.
+    """
+    if study.has_drafts:
+        draft = study.experiment(columns, draft=True)
+        draft.run(min(n_resamples, math.ceil(EXCEEDANCES / study.clearly_null)))
+        # What a linear law leaves of a column that it nearly fixes may be a formula's curve.
+        if draft.pvalue() > study.clearly_null and draft.unexplained > _NEARLY_FIXED:
+            return draft
+    return study.experiment(columns)
 
 
 def _advance(experiment: Experiment, n_resamples: int) -> Experiment:

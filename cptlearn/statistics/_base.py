@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from .._tables import Table
 from ..distributions import Distribution
 from ..learning import Design
-from ._outcome import Outcome
+from ._outcome import Outcome, OutcomeFit, OutcomeModel
 
 
 @dataclass
@@ -35,6 +35,7 @@ class Problem:
     cross_fitted: bool
     exact: bool
     seed: int
+    draft: bool = False  # Whether the p-value only decides if a full test is worth running.
 
     @property
     def y(self) -> np.ndarray:
@@ -47,6 +48,12 @@ class Problem:
         """Z in the user's own type, or None if it has no columns."""
         z = self.design.table
         return z.to_native() if z.shape[1] else None
+
+    def residualise(self, model: OutcomeModel = None) -> OutcomeFit:
+        """Regress y on Z, by the automatic regression unless `model` is an estimator."""
+        return self.outcome.residualise(
+            self.design, self.groups, model, protect=not self.exact, draft=self.draft
+        )
 
     def residuals(self, copies: np.ndarray) -> np.ndarray:
         """Give what Z leaves unexplained in copies of any kind of x: (n_features, n, size)."""
@@ -69,6 +76,8 @@ class Scorer(NamedTuple):
         A signed effect size for the observed data.
     note : str, optional
         Anything that the result should say.
+    outcome_model : str, optional
+        The model of y given Z, in a few words.
 
     Examples
     --------
@@ -83,6 +92,7 @@ class Scorer(NamedTuple):
     scale: float = 0.0
     estimate: float | None = None
     note: str = ""
+    outcome_model: str = ""
 
 
 class Statistic(BaseEstimator):

@@ -1,19 +1,16 @@
 """The generalised covariance measure."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .._random import stream
-from ..distributions import Categorical
+from ..distributions import Categorical, Exchangeable
+from ..learning import usual_range
 from ._base import Problem, Scorer, Statistic
-from ._confounding import fit_outcome
-from ._sums import Centred, Covariances, largest, ratio
-
-# For a class with few rows, studentising alone would hide how large their residuals are. This
-# many typical rows are added to the variance, which makes no difference to a common class.
-_PRIOR_ROWS = 10.0
+from ._covariances import Covariances
+from ._outcome import OutcomeModel
+from ._sums import Centred, largest, ratio
 
 
 class GCM(Statistic):
@@ -46,36 +43,52 @@ class GCM(Statistic):
     counts_groups = True
     name = "gcm"
 
-    def __init__(self, outcome_model: Any = None) -> None:
+    def __init__(self, outcome_model: OutcomeModel = None) -> None:
         self.outcome_model = outcome_model
 
     def prepare(self, problem: Problem) -> Scorer:
         """Residualise y, and give the function that scores copies."""
-        fit, _, note = fit_outcome(problem, self.outcome_model)
-        features = Centred(problem.moments, problem.moments.expected_features())
-        prior: Any = 0.0
-        if isinstance(problem.law, Categorical) and not problem.law.ordered:
-            prior = (
-                _PRIOR_ROWS * _typical_square(problem.law)[:, None, None] * fit.unexplained[:, None]
-            )
-        covariances = Covariances(features, fit, 1.0, prior)
+        fit, law = problem.residualise(self.outcome_model), problem.moments
+        bounds = _bounds(problem, problem.residuals(problem.reference)[..., 0])
+        features = Centred(law, law.expected_features(), bounds)
+        covariances = Covariances(features, fit.parts)
+        if problem.law.is_discrete or isinstance(problem.law, Exchangeable):
+            reference = features(problem.reference, slice(None))[..., 0]
+            covariances.shrink_variances(*_moments(problem, reference))
         if problem.cross_fitted:
             rng = None if problem.groups is None else stream(problem.seed, 3)
-            covariances.discount(problem.observed, fit, rng)
+            values = law.features(problem.observed)[..., 0]
+            covariances.discount(problem.observed, fit.parts, rng, values)
         own = features(problem.observed, slice(None))[..., 0]
         signed = len(own) == 1 == len(covariances.residuals)
         estimate = None
         if signed:
             r, s = own[0], covariances.residuals[0]
             estimate = float(ratio(r @ s, (r @ r) * (s @ s)))
-        return Scorer(partial(_score, covariances), signed, 1.0, estimate, note)
+        return Scorer(partial(_score, covariances), signed, 1.0, estimate, fit.note, fit.model)
 
 
-def _typical_square(law: Categorical) -> np.ndarray:
-    """Give E r**4 / E r**2 for each class's residual r: the size of the terms that matter."""
-    p = law.expected_features()
-    variance = p * (1 - p)
-    return (variance * (1 - 3 * variance)).sum(axis=1) / (variance.sum(axis=1) + 1e-300)
+def _bounds(problem: Problem, reference: np.ndarray) -> np.ndarray | None:
+    """Give limits for x's residuals, a whole range beyond a copy's, so no wild value rules."""
+    if isinstance(problem.law, Categorical) and not problem.law.ordered:
+        return None
+    bounds = np.array([usual_range(residuals) for residuals in reference]).T
+    # The residuals of a rare class are all wild by that measure, but its values are not.
+    values = np.array([usual_range(row) for row in problem.moments.features(problem.reference)]).T
+    return bounds + np.maximum(bounds[1] - bounds[0], values[1] - values[0]) * [[-1], [1]]
+
+
+def _moments(problem: Problem, reference: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Give each feature's variance in each row, and its fourth moment over its second."""
+    law = problem.moments
+    if isinstance(law, Categorical) and not law.ordered:
+        variances = law.expected_features() * (1 - law.expected_features())
+        return variances, 1 - 3 * (variances**2).sum(axis=1) / (variances.sum(axis=1) + 1e-300)
+    squares = reference**2
+    sizes = (squares**2).sum(axis=1) / (squares.sum(axis=1) + 1e-300)
+    if isinstance(law, Exchangeable):
+        return np.broadcast_to(squares.mean(axis=1, keepdims=True), squares.shape), sizes
+    return law.std[None] ** 2, sizes
 
 
 def _score(covariances: Covariances, copies: np.ndarray) -> np.ndarray:

@@ -1,15 +1,16 @@
 """Kernel statistics, for dependence that a covariance misses."""
 
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from .._random import stream
 from .._tables import check_count
+from ..learning import Adjustment
 from ._base import Problem, Scorer, Statistic
-from ._confounding import fit_outcome
-from ._sums import Centred, Covariances, ratio
+from ._covariances import Covariances
+from ._outcome import OutcomeModel
+from ._sums import Centred, ratio
 
 _LANDMARKS_PER_FEATURE = 2
 # Features are float32, so their ties need a wider tolerance than the usual 1e-9.
@@ -82,7 +83,7 @@ class _KernelStatistic(Statistic):
     counts_groups = True
     _gaussian: bool
 
-    def __init__(self, outcome_model: Any = None, *, n_features: int = 8) -> None:
+    def __init__(self, outcome_model: OutcomeModel = None, *, n_features: int = 8) -> None:
         self.outcome_model = outcome_model
         self.n_features = n_features
 
@@ -90,8 +91,8 @@ class _KernelStatistic(Statistic):
         """Build both feature maps, and give the function that scores copies."""
         n_features, rng = check_count(self.n_features, "n_features"), stream(problem.seed, 3)
         outcome, design, groups = problem.outcome, problem.design, problem.groups
-        fit, guard, note = fit_outcome(problem, self.outcome_model)
-        plain = fit.significant_residuals()
+        found = problem.residualise(self.outcome_model)
+        plain = found.residuals
         y_features = _Nystrom(plain.T, self._gaussian, n_features, rng)(plain.T[:, :, None])
         residual = Centred(problem.moments, problem.moments.expected_features())
         reference = residual(problem.reference, slice(None))
@@ -102,16 +103,18 @@ class _KernelStatistic(Statistic):
         # The shape of y's noise may change with Z, so its features are residualised in turn.
         complexity = "linear" if self.outcome_model == "linear" else "smooth"
         regression = outcome.regress(design, y_features[..., 0].T.astype(float), groups, complexity)
-        fit = regression.fit if guard is None else regression.fit.extended(guard)
+        guards = [part.guard for part in found.parts if part.guard is not None]
+        fit = regression.fit.with_columns(np.hstack(guards)) if guards else regression.fit
+        parts = [Adjustment(fit, np.zeros_like(fit.residuals))]
         features = partial(_features, residual, x_map)
-        covariances = Covariances(features, fit, regression.scale, dtype=np.float32)
+        covariances = Covariances(features, parts, regression.scale, np.float32)
         if problem.cross_fitted:
-            covariances.discount(problem.observed, fit, rng)
+            covariances.discount(problem.observed, parts, rng)
         grams = [f @ f.T for f in (x_features, covariances.residuals.astype(float))]
         expected = np.trace(grams[0]) * np.trace(grams[1]) / len(plain)
         unit = float(ratio(expected, np.sum(grams[0] ** 2) * np.sum(grams[1] ** 2)))
         score = partial(_score, covariances, expected if problem.exact else None, unit)
-        return Scorer(score, False, _TIE_SCALE / np.sqrt(len(plain)), note=note)
+        return Scorer(score, False, _TIE_SCALE / np.sqrt(len(plain)), None, found.note, found.model)
 
 
 def _features(residual: Centred, x_map: _Nystrom, copies: np.ndarray, rows: slice) -> np.ndarray:

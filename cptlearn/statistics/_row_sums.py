@@ -8,7 +8,13 @@ from .._compile import kernel, writable
 
 @kernel
 def _accumulate(
-    copies: np.ndarray, centre: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray
+    copies: np.ndarray,
+    centre: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    low: float,
+    high: float,
+    out: np.ndarray,
 ) -> None:
     n_chains = uint64(copies.shape[1])
     linear, squared = np.empty(n_chains), np.empty(n_chains)
@@ -17,7 +23,7 @@ def _accumulate(
         for i in range(uint64(len(copies))):
             offset, weight, square_weight = centre[i], first[target, i], second[target, i]
             for c in range(n_chains):
-                value = copies[i, c] - offset
+                value = min(max(copies[i, c] - offset, low), high)
                 linear[c] += weight * value
                 squared[c] += square_weight * value * value
         for c in range(n_chains):
@@ -25,12 +31,17 @@ def _accumulate(
 
 
 def centred_sums(
-    copies: np.ndarray, centre: np.ndarray, first: np.ndarray, second: np.ndarray
+    copies: np.ndarray,
+    centre: np.ndarray,
+    first: np.ndarray,
+    second: np.ndarray,
+    low: float,
+    high: float,
 ) -> np.ndarray:
-    """Give ``first @ r`` and ``second @ r**2`` for ``r = copies - centre[:, None]``.
+    """Give ``first @ r`` and ``second @ r**2`` for ``r = copies - centre[:, None]``, clipped.
 
     `copies` has shape (n, size) and the weights (n_targets, n).
     """
     out = np.empty((2, len(first), copies.shape[1]))
-    _accumulate(*map(writable, (copies, centre, first, second)), out)
+    _accumulate(*map(writable, (copies, centre, first, second)), float(low), float(high), out)
     return out

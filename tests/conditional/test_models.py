@@ -15,7 +15,7 @@ import cptlearn as cpt
 from cptlearn._tables import read_table
 from cptlearn.conditional import CrossFit
 from cptlearn.datasets import make_confounded
-from cptlearn.learning import Design, regress
+from cptlearn.learning import Design, Regression
 from tests.checks import assert_scikit_learn_compatible
 
 MODELS = [
@@ -72,7 +72,7 @@ def test_downdated_factorisation_equals_a_fresh_fit(Z):
     for dropped in ([0], [2], [0, 1], [2, 4]):
         fresh = Design(read_table(np.delete(Z, dropped, axis=1)))
         fits = [
-            regress(d, target, None, rng, complexity="linear").fit
+            Regression(d, target, None, rng, complexity="linear").fit
             for d in (design.without(dropped), fresh)
         ]
         np.testing.assert_allclose(fits[0].residuals, fits[1].residuals, atol=1e-10)

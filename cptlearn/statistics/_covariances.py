@@ -1,0 +1,108 @@
+"""Covariances of x's features with y's residuals, and their variances."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..learning import EXACT_FIT, Adjustment, Smoother
+from ._sums import FeatureMap, ratio, weighted_sums
+
+# A variance estimated from this many typical terms gets as much weight as the law's own.
+_PRIOR_TERMS = 10.0
+
+
+class Covariances:
+    """For each feature of x and each residual of y: the sum of products, and its variance.
+
+    With groups, the variance counts each group's sum as one term. `weights` scale the residuals.
+    """
+
+    def __init__(
+        self,
+        features: FeatureMap,
+        parts: Sequence[Adjustment],
+        weights: np.ndarray | float = 1.0,
+        dtype: type = np.float64,
+    ) -> None:
+        self.features, self._group_sums = features, parts[0].fit.group_sums
+        # What is left of a target that Z determines is rounding error.
+        self._weights = weights * np.concatenate([p.fit.unexplained > EXACT_FIT for p in parts])
+        residuals = np.hstack([part.fit.residuals for part in parts]) * self._weights
+        self.residuals = residuals.T.astype(dtype, order="C")
+        self._first, self._second = self.residuals, self.residuals**2
+        self._trust: np.ndarray | float = 1.0
+        self._prior: np.ndarray | float = 0.0
+
+    def __call__(self, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums, variances = self._plain(copies)
+        return sums, self._trust * variances + self._prior
+
+    def _plain(self, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self._group_sums is None:
+            return weighted_sums(self.features, copies, self._first, self._second)
+        block = self.features(copies, slice(None))
+        by_group = [self._group_sums.multiply(residual).tocsr() for residual in self.residuals]
+        squares = [[((sums @ f) ** 2).sum(axis=0) for sums in by_group] for f in block]
+        return self._first @ block, np.array(squares)
+
+    def shrink_variances(self, variances: np.ndarray, sizes: np.ndarray) -> None:
+        """Move each variance towards the law's, as far as it rests on few terms.
+
+        When x and y are both rare, a sum and its own variance come from the same few rows, and
+        their ratio says little. `variances` is each feature's in each row, and `sizes` is its
+        fourth moment over its second. The count of terms is Satterthwaite's (1946).
+        """
+        expected = variances @ self._second.T
+        terms = expected**2 / (sizes[:, None] * (variances @ self._second.T**2) + 1e-300)
+        share = (_PRIOR_TERMS / (_PRIOR_TERMS + terms))[..., None]
+        self._prior = share * expected[..., None]
+        # The law knows nothing of dependence within groups, so there it may only add.
+        self._trust = 1 - share if self._group_sums is None else 1.0
+
+    def discount(
+        self,
+        observed: np.ndarray,
+        parts: Sequence[Adjustment],
+        rng: np.random.Generator | None,
+        values: np.ndarray | None = None,
+    ) -> None:
+        """Allow for a law that was fitted on these rows.
+
+        The observed residuals of x then avoid the directions that y's residuals avoid, while a
+        copy's do not, so their sum of products is more variable than it looks. It also has the
+        bias that `Adjustment.leak` estimates from the features' own `values`, which is taken
+        out, and counted as a standard deviation of error too. Moving the weights along the
+        observed residuals makes both changes; it leaves a fresh copy as it was, and one that
+        equals the data tied with it.
+        """
+        sums, apparent = (cells[..., 0] for cells in self._plain(observed))
+        own = self.features(observed, slice(None))[..., 0].astype(float)
+        actual = np.hstack([self._variances(own, part.fit, rng) for part in parts])
+        actual, bias = np.maximum(actual * self._weights**2, apparent), np.zeros_like(sums)
+        if values is not None:
+            bias = values @ np.hstack([part.leak for part in parts]) * self._weights
+        wanted = (sums - bias) * ratio(np.sqrt(apparent), actual + bias**2)
+        along = own / ((own**2).sum(axis=1, keepdims=True) + 1e-300)
+        moved = self.residuals - (sums - wanted)[:, :, None] * along[:, None]
+        self._first = moved.astype(self.residuals.dtype)
+
+    def _variances(
+        self, own: np.ndarray, fit: Smoother, rng: np.random.Generator | None
+    ) -> np.ndarray:
+        """Give the variance, given x, of y's noise against what y's fit leaves of x's residuals.
+
+        This is the HC2 estimate (MacKinnon and White, 1985). A shrunk fit's residuals have the
+        variance of its residual matrix squared, which is smaller by the factor `squared`.
+        """
+        outside, residuals = fit.project(own.T).T, fit.residuals.T
+        held_out = fit.held_out_residuals(rng).T
+        squared = (residuals**2).sum(axis=1) / ((residuals * fit.targets.T).sum(axis=1) + EXACT_FIT)
+        if self._group_sums is None:
+            variances = outside**2 @ np.abs(residuals * held_out).T
+        else:
+            inside, without = (
+                np.array([self._group_sums @ (f * side).T for f in outside])
+                for side in (residuals, held_out)
+            )
+            variances = np.abs(inside * without).sum(axis=1)
+        return variances / squared.clip(1e-3, 1)
