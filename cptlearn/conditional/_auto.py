@@ -17,8 +17,9 @@ class AutoConditional(ConditionalModel):
     """Learn the law of x given Z, choosing the family and the terms from the data.
 
     x's type sets the family. The mean starts linear, and gains curves, products, a kernel
-    surface, a small network or boxes where the marginal likelihood calls for them. For a continuous x, the spread may depend on Z, and
-    the noise may be skewed or heavy-tailed. Z may hold text, categories, dates and gaps.
+    surface, a small network or boxes where the marginal likelihood calls for them. For a
+    continuous x, the spread may depend on Z, and the noise may be skewed or heavy-tailed. Z may
+    hold text, categories, dates and gaps.
 
     Parameters
     ----------
@@ -72,6 +73,7 @@ class AutoConditional(ConditionalModel):
             self._model = JointFit(design, x, groups, stream(seed), self.max_complexity)
         self._held_out, self._determined = self._model.held_out, self._model.determined
         self._determined_by = ()
+        self._missed = self._model.terms.missed if isinstance(self._model, ColumnFit) else 0.0
         if self._determined and isinstance(self._model, ColumnFit):
             columns = self._model.terms.essential_columns()
             self._determined_by = tuple(design.whole.names[j] for j in columns)

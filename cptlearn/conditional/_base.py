@@ -26,6 +26,7 @@ class ConditionalModel(BaseEstimator):
     # Whether fitting found x to be a function of Z; None if the model does not look.
     _determined: bool | None = None
     _determined_by: tuple = ()
+    _missed = 0.0
     _held_out: Distribution
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:

@@ -27,6 +27,7 @@ class FittedLaw(NamedTuple):
     model: str = ""
     determined: bool | None = None
     determined_by: tuple = ()
+    missed: float = 0.0  # As in `Regression`; zero if unknown.
 
 
 def _last_step(estimator: Any) -> Any:
@@ -99,7 +100,7 @@ def _report(law: Distribution, source: str, estimator: Any) -> FittedLaw:
     description = getattr(model, "description_", "")
     name = description or type(model).__name__
     if isinstance(model, ConditionalModel):
-        return FittedLaw(law, source, name, model._determined, model._determined_by)
+        return FittedLaw(law, source, name, model._determined, model._determined_by, model._missed)
     return FittedLaw(law, source, name)
 
 

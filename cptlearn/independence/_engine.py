@@ -162,7 +162,7 @@ def prepare(
     duplicated = sample.groups is None and sample.dependent is not None
     notes = [*sample.notes, *["Duplicated rows were counted as groups."] * duplicated]
     summary = replace(summary, message=" ".join(notes))
-    return _assemble(summary, sample, units, found.law, options, seed)
+    return _assemble(summary, sample, units, found, options, seed)
 
 
 def _contrast(*tables: Table) -> str:
@@ -206,11 +206,12 @@ def _assemble(
     summary: IndependenceResult,
     sample: Sample,
     units: Units,
-    law: Distribution,
+    found: FittedLaw,
     options: Options,
     seed: int,
 ) -> Experiment:
     statistic: Statistic = options.statistic
+    law = found.law
     rng, values = stream(seed, 1), encode_possible(law, units.x)
     movable = statistic.movable_rows(len(sample.x), sample.dependent, rng)
     source: Any = law
@@ -255,6 +256,7 @@ def _assemble(
         exact=summary.exact,
         seed=seed,
         draft=options.draft,
+        law_missed=found.missed,
     )
     scorer = statistic.prepare(problem)
     if not scorer.signed and options.alternative == "less":

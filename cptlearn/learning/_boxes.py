@@ -9,8 +9,9 @@ from ._part import Part, Rows, chance_level, orthonormal, whitened
 
 _MOST_SIDES, _MOST_BOXES = 4, 40
 _MOST_PARENTS = 18
-# A free threshold gains about this many nats from noise (Miller and Siegmund, 1982).
-_THRESHOLD_NATS = 1.5
+# A free threshold (Miller and Siegmund, 1982) and the choice of a parent gain about this many nats
+# from noise.
+_THRESHOLD_NATS = 4.0
 # A box must have this many rows' worth outside the fit, so that it cannot be one outlier.
 _FEWEST_ROWS = 1.5
 

@@ -10,16 +10,17 @@ from ._design import Design
 from ._linear import Linear, choose_linear, diffuse_fit, select_columns
 from ._part import Part
 from ._search import Block, Search
-from ._smoother import Smoother, standardise
+from ._smoother import EXACT_FIT, Smoother, standardise
 
 # A test's prior variances are this many times the likeliest, times the root of the rows. A
 # direction costs the power 1/n, while what it leaves biases the statistic in proportion to 1/sqrt(n).
 _UNDERSMOOTHING = 2.2
 _LARGEST_SHARE = 0.4  # Of the spare rows, that a test's nonlinear terms may use.
-# The squares that a fit leaves of the truth, for each nat of its description length, in units of
-# the noise's variance. That they are proportional is Barron and Cover's (1991) resolvability; the
-# factor is the average over the random nulls that the learner was tuned on.
-_MISSED_PER_NAT = 0.12
+# The squares that a fit leaves of the truth, in units of the noise's variance, are of the order of
+# the L nats that describe its coefficients (Barron and Cover, 1991). They are fewer when the fit
+# gains far more than L, since then little lies near the limit of detection. This factor times
+# L (L / gain)^2 covers them on the random nulls and real tables that the learner was tuned on.
+_MISSED_PER_NAT = 8.0
 
 
 class Adjustment(NamedTuple):
@@ -31,6 +32,7 @@ class Adjustment(NamedTuple):
 
     fit: Smoother
     leak: np.ndarray
+    missed: float = 0.0  # See `Regression.missed`.
     guard: np.ndarray | None = None
 
 
@@ -43,6 +45,12 @@ class Regression:
     complexity : {"linear", "additive", "smooth", "trees"}
     strict : bool
         Keep only the linear terms that stand out from chance, as suits a law's spread.
+
+    Attributes
+    ----------
+    missed : float
+        An estimate of the squares of the true mean that are too fine for the fit, in units of the
+        noise's variance.
     """
 
     def __init__(
@@ -64,8 +72,13 @@ class Regression:
             self.linear = choose_linear(self._blank, design.sparse)
         self._start = self.linear.added_to(self._blank)
         search = Search(self._start, complexity, rng)
-        self.fit, self.blocks, self._length = search.fit, search.blocks, search.length
-        self._rivals = search.rivals if search.blocks else []
+        self.fit, self.blocks, self.missed = search.fit, search.blocks, 0.0
+        if self.blocks and not self.fit.is_exact:
+            left = (self.fit.unexplained + EXACT_FIT) / (self._start.unexplained + EXACT_FIT)
+            gain = -len(design) * np.log(left).sum() / 2
+            length = search.length
+            self.missed = _MISSED_PER_NAT * length * min(length / gain, 1 / 3) ** 2 / len(left)
+        self._rivals = search.rivals
         self._precaution: Part | None = None
         if search.ran:
             self._scorer, self._precaution = design.scorer, search.precaution(self.linear.columns)
@@ -149,13 +162,12 @@ class Regression:
         elif blocks:
             fit = self.fit
         shape = self._start.residuals - self.fit.residuals
-        missed = _MISSED_PER_NAT * self._length / shape.shape[1] * self.fit.noise
-        leak = shape * missed / ((shape**2).sum(axis=0) + 1e-300)
+        leak = shape * self.missed * self.fit.noise / ((shape**2).sum(axis=0) + 1e-300)
         selected = len(self.linear.columns) < np.count_nonzero(design.usable)
         if not selected or (design.sparse and not self.linear.variance):
-            return Adjustment(fit, leak)
+            return Adjustment(fit, leak, self.missed)
         guard = diffuse_fit(self._blank)
-        return Adjustment(fit.with_columns(guard), leak, guard)
+        return Adjustment(fit.with_columns(guard), leak, self.missed, guard)
 
     def held_out(self, rng: np.random.Generator) -> np.ndarray:
         """Predict each fitted row from the others, in the targets' units."""

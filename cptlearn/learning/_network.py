@@ -9,8 +9,8 @@ from ._part import Part, Rows, whitened
 _TYPICAL_SQUARE = 2.0
 _HEIGHT_PENALTY = 2.0  # The noise's variance over the prior variance of a unit's height.
 # Laplace's approximation flatters the best of a network's many modes, by these nats for a weight.
-_WEIGHT_NATS = 0.15
-_STEPS = 70
+_WEIGHT_NATS = 0.6
+_STEPS = 40
 
 
 def _inputs(scores: np.ndarray, columns: np.ndarray, quadratic: bool) -> np.ndarray:
@@ -78,7 +78,7 @@ class WeightPosterior:
 def find_network(
     rows: Rows, columns: np.ndarray, quadratic: bool, count: int, rng: np.random.Generator
 ) -> Network | None:
-    """Fit `count` units of some columns and, if `quadratic`, their products; keep those that help."""
+    """Fit `count` units of some columns, and their products if `quadratic`; keep the useful."""
     from scipy.optimize import minimize
 
     inputs = _inputs(rows.scores, columns, quadratic)

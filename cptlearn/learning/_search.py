@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ._boxes import find_boxes
+from ._cells import find_cells
 from ._curves import find_curves, has_link
 from ._linear import is_diffuse, linear_effects
 from ._neighbours import find_fine_surface
@@ -14,7 +15,7 @@ from ._part import MARGIN, Part, Rows, chance_level, whitened
 from ._polynomial import Polynomial
 from ._products import find_products
 from ._smoother import Smoother, Trial
-from ._surface import Surface, find_surface
+from ._surface import Surface, find_surface, find_wide_surface
 
 # Each allows the parts of those before it. "additive" has curves, and "smooth" all but the jumps.
 _LEVELS = ("linear", "additive", "smooth", "trees")
@@ -24,7 +25,9 @@ _ROUNDS, _FEWEST_ROWS = 3, 8
 # block, the values in one, and the columns that the surface, the boxes and the networks start from.
 _PROPOSAL_ROWS, _MOST_FEATURES, _MOST_VALUES = 20_000, 600, 10**8
 _SURFACE_COLUMNS, _BOX_COLUMNS, _CROSSED_COLUMNS, _NETWORK_COLUMNS = 10, 6, 4, 100
+_NAMED_COLUMNS = 5  # Effects that these many columns do not hold are diffuse.
 _UNITS, _EDGE_UNITS = 5, 2
+_ROWS_PER_WEIGHT = 4  # With fewer, a network fits the noise faster than its cost grows.
 # Below this many nats, what is left is too slight for its shape to matter, and a surface will do.
 _SHAPELY = 4 * MARGIN
 
@@ -47,7 +50,7 @@ class Search:
     rivals : list of Block
         Parts that the data do not rule out, although they are not needed for the best prediction.
     length : float
-        The description length of the admitted blocks, in nats: their cost and Occam's factor.
+        The nats that describe the admitted blocks' coefficients: their Occam factor.
     """
 
     def __init__(self, start: Smoother, complexity: str, rng: np.random.Generator) -> None:
@@ -56,6 +59,7 @@ class Search:
         self.blocks: list[Block] = []
         self.rivals: list[Block] = []
         self.length, self.looked_closely = 0.0, False
+        self.surface: Surface | None = None
         self.ran = bool(self.level and start.design.usable.any() and start.spare > _FEWEST_ROWS)
         if self.ran:
             self._prepare()
@@ -77,6 +81,7 @@ class Search:
         self.effects = linear_effects(fit) * design.usable
         usable = np.flatnonzero(design.usable)
         self.ranked = usable[np.argsort(-self.effects[usable], kind="stable")]
+        self.widest = self.ranked[:_NETWORK_COLUMNS]
         self.curved = self.ranked[self.graded[self.ranked]]
         self.relevance = np.zeros(len(self.effects))
         self.most = int(min(_MOST_FEATURES, _MOST_VALUES / len(fit), 0.6 * fit.spare))
@@ -95,23 +100,30 @@ class Search:
         trials = self._try(self._screen(rows, first))
         if not self._allows("smooth"):
             return self._admit(trials)
+        diffuse = is_diffuse(self.start, self.ranked[:_NAMED_COLUMNS])
+        if diffuse and first:
+            trials |= self._try([find_wide_surface(rows, self.widest, self.most, self.rng)])
         link = first and has_link(fit.targets - fit.residuals, fit.residuals)
         if link or _best(trials) > MARGIN:
             self.surface = self._surface(rows)
             trials |= self._try([self.surface])
-            if link or _best(trials) > _SHAPELY:
-                trials |= self._try(self._shapes(rows, self.surface))
+            if link or _best(trials) > _SHAPELY or diffuse:
+                trials |= self._try(self._shapes(rows, self.surface, diffuse))
         if not first and self._allows("trees") and not self.looked_closely:
             self.looked_closely = True
             trials |= self._try([self._fine_surface(rows)])
         return self._admit(trials)
 
     def _fine_surface(self, rows: Rows) -> Surface | None:
-        known = dict(zip(self.surface.columns.tolist(), self.surface.scales, strict=True))
-        others = [j for j in self.curved.tolist() if j not in known]
-        columns = np.array([*known, *others][: _SURFACE_COLUMNS + 2])
-        scales = np.array([known.get(j, 0.0) for j in columns.tolist()])
-        return find_fine_surface(rows, columns, scales, int(min(self.most, len(self.fit) / 2.5)), self.rng)
+        scales = np.zeros(len(self.effects))
+        if self.surface:
+            scales[self.surface.columns] = self.surface.scales
+        order = np.argsort(-(scales + 1e-9 * self.graded)[self.ranked], kind="stable")
+        columns = self.ranked[order[: _SURFACE_COLUMNS + 2]]
+        most = int(min(self.most, len(self.fit) / 2.5))
+        return find_fine_surface(
+            rows, columns, scales[columns] + 1e-9 * (not self.surface), most, self.rng
+        )
 
     def _screen(self, rows: Rows, first: bool) -> list[Part | None]:
         curves = find_curves(self.fit.design.bins, self.fit.residuals, self.curved, self.most)
@@ -126,7 +138,8 @@ class Search:
         if not first:
             return [curves, products]
         squares = Polynomial(self.curved[: self.most // 3], self.leading[:0])
-        return [curves, products, squares, Polynomial(self.leading, self.leading)]
+        cells = find_cells(self.scores, self.ranked, self.most, self.rng)
+        return [curves, products, squares, Polynomial(self.leading, self.leading), cells]
 
     def _surface(self, rows: Rows) -> Surface:
         """Start from the columns with any sign of relevance, in the mean or in the spread."""
@@ -139,17 +152,18 @@ class Search:
         most = int(min(self.most, 3 * len(self.fit) ** (2 / 3)))
         return find_surface(rows, columns, relevance[columns], most, self.rng)
 
-    def _shapes(self, rows: Rows, surface: Surface) -> list[Part | None]:
+    def _network(self, rows: Rows, columns: np.ndarray) -> Part | None:
+        columns = columns[: int(min(len(self.fit) / _ROWS_PER_WEIGHT / 2, self.most / 2))]
+        count = int(min(len(self.fit) / _ROWS_PER_WEIGHT, self.most) / max(len(columns), 1))
+        if len(columns) < 2:
+            return None
+        return find_network(rows, columns, False, min(count, _UNITS), self.rng)
+
+    def _shapes(self, rows: Rows, surface: Surface, diffuse: bool) -> list[Part | None]:
         """Propose the parts that find directions and jumps, in the surface's columns first."""
-        ranked = np.array(list(dict.fromkeys([*surface.columns, *self.ranked])))
-        inputs = surface.columns[: _CROSSED_COLUMNS + 1]
-        if is_diffuse(self.start, inputs):
-            inputs = ranked[: min(_NETWORK_COLUMNS, len(self.fit) // 4, self.most)]
-        parts: list[Part | None] = []
-        if len(inputs) > 1:
-            count = int(np.clip(1.2 * self.most / len(inputs), 2, _UNITS))
-            parts.append(find_network(rows, inputs, False, count, self.rng))
+        parts = [self._network(rows, self.widest if diffuse else surface.columns[:_NAMED_COLUMNS])]
         if self._allows("trees"):
+            ranked = np.array(list(dict.fromkeys([*surface.columns, *self.ranked])))
             parts.append(find_boxes(rows, ranked[: max(_BOX_COLUMNS, len(surface.columns))]))
             strong = surface.columns[surface.scales > surface.scales[0] / 3][:_CROSSED_COLUMNS]
             if len(strong) > 1:
@@ -164,21 +178,21 @@ class Search:
         before = len(self.blocks)
         for part in sorted(trials, key=lambda part: part.cost - trials[part].gain):
             trial = trials[part]
-            plausible = trial.gain - part.cost > MARGIN
-            if plausible and not before:
+            if trial.gain > max(part.cost - 2 * MARGIN, MARGIN) and not before:
                 self.rivals.append(Block(part, trial.features, trial.variance))
-            if plausible and len(self.blocks) > before:
+            if trial.gain - part.cost > MARGIN and len(self.blocks) > before:
                 trial = self.fit.trial(trial.features)
             if trial.gain - part.cost > MARGIN:
                 grown = self.fit.with_trial(trial, trial.variance)
                 if trial.gain / grown.overdispersion() - part.cost > MARGIN:
                     self.fit = grown
                     self.blocks.append(Block(part, trial.features, trial.variance))
-                    self.length += part.cost + trial.occam * grown.targets.shape[1]
+                    self.length += trial.occam * grown.targets.shape[1]
                     continue
             if isinstance(part, Surface):
                 largest = trial.variances[trial.gains > trial.gain - MARGIN].max()
-                self.rivals.append(Block(part, trial.features, largest))
+                variance = largest if self.blocks else trial.variance
+                self.rivals += [Block(part, trial.features, variance)] * bool(variance)
         return len(self.blocks) > before
 
 

@@ -133,13 +133,13 @@ class Smoother:
         return fit
 
     def with_prior(self, features: np.ndarray, most: float = np.inf) -> Self:
-        """Give the fit with a block of prior variance 1, or less if it would use over `most` rows."""
+        """Give the fit with a block of prior variance 1, or less so that it uses `most` rows."""
         outside = self.project(features)
-        gram = features.T @ outside
-        penalty = 1 + 1e-12 * np.einsum("ij,ij->", features, features)
+        gram, penalty = features.T @ outside, 1.0
+        rounding = 1e-12 * np.einsum("ij,ij->j", features, features)
         while True:
-            root = inverse_root(gram + penalty * np.eye(len(gram)))
-            if len(gram) - penalty * np.einsum("ij,ij->", root, root) <= most:
+            root = inverse_root(gram + np.diag(penalty + rounding))
+            if len(gram) - np.einsum("ij,ij,j->", root, root, penalty + rounding) <= most:
                 return self.with_block((root @ outside.T).T, np.ones(len(gram)))
             penalty *= 3
 

@@ -6,10 +6,11 @@ from .._compile import kernel
 from ._part import Part, Rows, inverse_root, whitened
 
 # Scales are learned on a small model: these many landmarks, rows and evaluations.
-_PILOT_LANDMARKS, _PILOT_STEPS = 64, 16
+_PILOT_LANDMARKS, _PILOT_STEPS = 48, 12
 # A column costs about this many nats for each factor of e in its scale, beyond a negligible scale.
 _SCALE_NATS, _NEGLIGIBLE_SCALE = 1.5, 0.05
 _WILDEST = 4.0  # In standard deviations; a larger residual would choose the scales by itself.
+_WIDE_LENGTH = 0.5  # Of the scales, at which squares and cubes carry most of the kernel.
 _UNIT = 0.1  # The scale that is a step of one for the optimiser.
 
 
@@ -139,7 +140,9 @@ def find_surface(
     points = rows.scores[:, columns][pilot]
     landmarks = points[choose_landmarks(points * start, _PILOT_LANDMARKS, rng)]
     found = minimize(
-        ScaleLikelihood(points, landmarks, whitened(rows.residuals[pilot]).clip(-_WILDEST, _WILDEST)),
+        ScaleLikelihood(
+            points, landmarks, whitened(rows.residuals[pilot]).clip(-_WILDEST, _WILDEST)
+        ),
         np.append(0, start / _UNIT),
         jac=True,
         bounds=[(-12, 6)] + [(-30, 30)] * len(start),
@@ -152,3 +155,12 @@ def find_surface(
     # Few columns need few landmarks to be resolved as finely as the rows allow.
     count = int(min(most, 2.5 ** (kept - 1) * np.sqrt(len(points))))
     return Surface(columns[order], scales[order], points[choose_landmarks(points, count, rng)])
+
+
+def find_wide_surface(
+    rows: Rows, columns: np.ndarray, most: int, rng: np.random.Generator
+) -> Surface:
+    """Give all `columns` one scale, for curvature that is too thin in any few of them to show."""
+    scales = np.full(len(columns), _WIDE_LENGTH / np.sqrt(len(columns)))
+    points = rows.scores[:, columns] * scales
+    return Surface(columns, scales, points[choose_landmarks(points, most, rng)])

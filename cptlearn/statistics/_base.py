@@ -36,6 +36,7 @@ class Problem:
     exact: bool
     seed: int
     draft: bool = False  # Whether the p-value only decides if a full test is worth running.
+    law_missed: float = 0.0  # What the law's mean misses, as in `Regression`; zero if unknown.
 
     @property
     def y(self) -> np.ndarray:

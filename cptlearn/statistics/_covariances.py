@@ -9,6 +9,7 @@ from ._sums import FeatureMap, ratio, weighted_sums
 
 # A variance estimated from this many typical terms gets as much weight as the law's own.
 _PRIOR_TERMS = 10.0
+_SIGNIFICANT = 1.5  # No usual level rejects below this normal score.
 
 
 class Covariances:
@@ -65,23 +66,24 @@ class Covariances:
         parts: Sequence[Adjustment],
         rng: np.random.Generator | None,
         values: np.ndarray | None = None,
+        law_missed: float = 0.0,
     ) -> None:
         """Allow for a law that was fitted on these rows.
 
         The observed residuals of x then avoid the directions that y's residuals avoid, while a
-        copy's do not, so their sum of products is more variable than it looks. It also has the
-        bias that `Adjustment.leak` estimates from the features' own `values`, which is taken
-        out, and counted as a standard deviation of error too. Moving the weights along the
-        observed residuals makes both changes; it leaves a fresh copy as it was, and one that
-        equals the data tied with it.
+        copy's do not, so their sum of products is more variable than it looks. It may also have
+        the bias that `Adjustment.leak` estimates from the features' own `values`. Moving the
+        weights along the observed residuals allows for both; it leaves a fresh copy as it was,
+        and one that equals the data tied with it.
         """
         sums, apparent = (cells[..., 0] for cells in self._plain(observed))
         own = self.features(observed, slice(None))[..., 0].astype(float)
         actual = np.hstack([self._variances(own, part.fit, rng) for part in parts])
         actual, bias = np.maximum(actual * self._weights**2, apparent), np.zeros_like(sums)
         if values is not None:
-            bias = values @ np.hstack([part.leak for part in parts]) * self._weights
-        wanted = (sums - bias) * ratio(np.sqrt(apparent), actual + bias**2)
+            bias = np.hstack([_bias(values, own, part, law_missed) for part in parts])
+            bias *= self._weights
+        wanted = _allow_for(ratio(sums, actual), ratio(bias, actual)) * np.sqrt(apparent)
         along = own / ((own**2).sum(axis=1, keepdims=True) + 1e-300)
         moved = self.residuals - (sums - wanted)[:, :, None] * along[:, None]
         self._first = moved.astype(self.residuals.dtype)
@@ -106,3 +108,20 @@ class Covariances:
             )
             variances = np.abs(inside * without).sum(axis=1)
         return variances / squared.clip(1e-3, 1)
+
+
+def _bias(values: np.ndarray, own: np.ndarray, part: Adjustment, law_missed: float) -> np.ndarray:
+    """Give the sums' bias, which Cauchy and Schwarz bound by what each of the two fits misses."""
+    noises = np.outer(own.var(axis=1), part.fit.noise)
+    bound = np.sqrt(noises * part.missed * (law_missed or part.missed))
+    return (values @ part.leak).clip(-bound, bound)
+
+
+def _allow_for(scores: np.ndarray, bias: np.ndarray) -> np.ndarray:
+    """Give normal scores that stay valid for any true bias from zero up to `bias`.
+
+    A score on the bias's side loses all of it if it would still be significant, and a
+    proportional share if not, so that the order of scores is kept.
+    """
+    share = (scores * np.sign(bias) / (np.abs(bias) + _SIGNIFICANT)).clip(0, 1)
+    return scores - share * bias

@@ -58,7 +58,7 @@ class GCM(Statistic):
         if problem.cross_fitted:
             rng = None if problem.groups is None else stream(problem.seed, 3)
             values = law.features(problem.observed)[..., 0]
-            covariances.discount(problem.observed, fit.parts, rng, values)
+            covariances.discount(problem.observed, fit.parts, rng, values, problem.law_missed)
         own = features(problem.observed, slice(None))[..., 0]
         signed = len(own) == 1 == len(covariances.residuals)
         estimate = None
