@@ -26,7 +26,8 @@ class Encoder:
         numeric = np.array([j for j, c in enumerate(table.categories) if c is None], np.intp)
         gaps = np.isnan(values).sum(axis=0)
         numeric = numeric[gaps[numeric] < len(values)]
-        block = values if len(numeric) == values.shape[1] else values[:, numeric]
+        # One layout gives one order of summation, so that every container gets the same digits.
+        block = np.asfortranarray(values if len(numeric) == values.shape[1] else values[:, numeric])
         mean, std = (np.nanmean, np.nanstd) if gaps.any() else (np.mean, np.std)
         centre, scale = mean(block, axis=0), std(block, axis=0)
         # A spread of a few rounding errors is no spread.

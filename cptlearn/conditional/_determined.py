@@ -5,7 +5,8 @@ import numpy as np
 from ..learning import GeneralisedLinear, Regression
 
 # A typical residual, in x's standard deviations, above which no fit counts as a formula.
-_CLOSE = 3e-3
+_CLOSE, _VERY_CLOSE = 3e-3, 3e-4
+_UNEVEN = 4.0  # The errors' 90th percentile over their median; normal noise has 2.4.
 # Neighbours are too far apart to compare in more columns, or among fewer points, than these.
 _MOST_COLUMNS, _FEWEST_POINTS = 6, 50
 # The gap between two classes, in standard deviations of their log odds, that pins their boundary.
@@ -15,13 +16,17 @@ _PINNED = 0.1
 def is_noiseless(regression: Regression) -> bool:
     """Whether a fit leaves only rounding, or its own error of approximation.
 
-    Noise gives nearest neighbours the same sign half the time; a smooth error nearly always.
+    Such an error, unlike noise, is far larger where rows are sparse, or keeps its sign from a row
+    to its nearest neighbour.
     """
     from scipy.spatial import KDTree
 
     fit = regression.fit
     if fit.is_exact or not regression.blocks or np.median(np.abs(fit.residuals)) > _CLOSE:
         return fit.is_exact
+    median, upper = np.quantile(np.abs(fit.left_out()), [0.5, 0.9])
+    if median < _VERY_CLOSE and upper > _UNEVEN * median:
+        return True
     read = np.isin(fit.design.source, regression.essential_columns()) & fit.design.usable
     points, first = np.unique(fit.design.scores[:, read], axis=0, return_index=True)
     if len(points) < _FEWEST_POINTS or read.sum() > _MOST_COLUMNS:

@@ -17,7 +17,8 @@ class GaussianLinear(ConditionalModel):
     """x given Z is normal, with a linear mean and a constant spread.
 
     The fit is least squares, and the spread is the leave-one-out error. With more than half as
-    many columns as rows, it keeps those that forward selection finds, and shrinks the rest. Use it only where
+    many columns as rows, it keeps those that forward selection finds, and shrinks the rest. Use it
+    only where
     the mean is known to be linear: a nonlinear confounder makes tests on it invalid.
 
     Parameters

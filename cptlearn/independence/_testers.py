@@ -129,7 +129,8 @@ class ConditionalPermutationTest(Tester):
         x, by default the first column.
     given : column labels or positions, optional
         Z, by default every other column.
-    statistic, n_resamples, alternative, nan_policy, n_sweeps, pairing, max_exceedances, assume_sparse
+    statistic, n_resamples, alternative, nan_policy, n_sweeps, pairing, max_exceedances,
+    assume_sparse
         As in `conditional_permutation_test`.
     categorical_features : column labels or positions, optional
         Numeric columns of the table that hold categories.

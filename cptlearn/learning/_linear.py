@@ -65,7 +65,7 @@ def select_columns(fit: Smoother, strict: bool) -> np.ndarray:
 
 def _forward(fit: Smoother, most: int, needed: np.ndarray | float) -> tuple[np.ndarray, ...]:
     design, residuals = fit.design, fit.design.centre(fit.targets)
-    steps = np.arange(min(most, np.count_nonzero(design.usable)))
+    steps = np.arange(min(most, int(design.usable.sum())))
     return forward_selection(
         residuals.T @ design.centred,
         np.einsum("ij,ij->j", residuals, residuals),

@@ -12,8 +12,8 @@ from ._part import Part
 from ._search import Block, Search
 from ._smoother import EXACT_FIT, Smoother, standardise
 
-# A test's prior variances are this many times the likeliest, times the root of the rows. A
-# direction costs the power 1/n, while what it leaves biases the statistic in proportion to 1/sqrt(n).
+# A test's prior variances are this many times the likeliest, times the root of the rows: a
+# direction costs the power 1/n, while what it leaves biases the statistic by about 1/sqrt(n).
 _UNDERSMOOTHING = 2.2
 _LARGEST_SHARE = 0.4  # Of the spare rows, that a test's nonlinear terms may use.
 # The squares that a fit leaves of the truth, in units of the noise's variance, are of the order of

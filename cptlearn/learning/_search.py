@@ -171,7 +171,14 @@ class Search:
         return parts
 
     def _try(self, parts: Sequence[Part | None]) -> dict[Part, Trial]:
-        return {p: self.fit.trial(p(self.scores)) for p in parts if p and len(p.columns)}
+        return {p: self._trial(p(self.scores)) for p in parts if p and len(p.columns)}
+
+    def _trial(self, features: np.ndarray) -> Trial:
+        trial = self.fit.trial(features)
+        if self.fit.groups is None or not trial.variance:
+            return trial
+        # Any flexible block gains much by fitting the groups' own noise, which it would use up.
+        return trial.deflated(self.fit.with_trial(trial, trial.variance).overdispersion(self.rng))
 
     def _admit(self, trials: dict[Part, Trial]) -> bool:
         """Add the best part, and any other that still beats the margin after it."""
@@ -181,13 +188,14 @@ class Search:
             if trial.gain > max(part.cost - 2 * MARGIN, MARGIN) and not before:
                 self.rivals.append(Block(part, trial.features, trial.variance))
             if trial.gain - part.cost > MARGIN and len(self.blocks) > before:
-                trial = self.fit.trial(trial.features)
+                trial = self._trial(trial.features)
             if trial.gain - part.cost > MARGIN:
                 grown = self.fit.with_trial(trial, trial.variance)
-                if trial.gain / grown.overdispersion() - part.cost > MARGIN:
+                uneven = grown.overdispersion(self.rng) if grown.groups is None else 1.0
+                if trial.gain / uneven - part.cost > MARGIN:
                     self.fit = grown
                     self.blocks.append(Block(part, trial.features, trial.variance))
-                    self.length += trial.occam * grown.targets.shape[1]
+                    self.length += trial.occam
                     continue
             if isinstance(part, Surface):
                 largest = trial.variances[trial.gains > trial.gain - MARGIN].max()

@@ -41,6 +41,7 @@ class Trial(NamedTuple):
     values: np.ndarray  # The squared length of each direction.
     variances: np.ndarray
     gains: np.ndarray  # In log marginal likelihood, at each of `variances`.
+    occams: np.ndarray  # The nats that describe the coefficients, which `gains` have paid.
 
     @property
     def gain(self) -> float:
@@ -53,8 +54,12 @@ class Trial(NamedTuple):
 
     @property
     def occam(self) -> float:
-        """The nats that describe one target's coefficients, at that variance."""
-        return float(np.log1p(self.variance * self.values).sum() / 2)
+        """The Occam factor at that variance, in nats."""
+        return float(self.occams[self.gains.argmax()])
+
+    def deflated(self, overdispersion: float) -> "Trial":
+        """Give the trial as if it had that many times fewer rows."""
+        return self._replace(gains=(self.gains + self.occams) / overdispersion - self.occams)
 
 
 class Smoother:
@@ -120,8 +125,9 @@ class Smoother:
         total = np.einsum("ij,ij->j", self.targets, self.residuals) + EXACT_FIT
         left = np.maximum(1 - signals / (1 + signals) @ squares / total, 1e-15)
         # Rasmussen and Williams' equation 5.8, with the noise's variance profiled out.
-        losses = self.room * np.log(left) + np.log1p(signals).sum(axis=1, keepdims=True)
-        return Trial(features, outside, axes, values, variances, -losses.sum(axis=1) / 2)
+        occams = np.log1p(signals).sum(axis=1) * len(total) / 2
+        gains = -self.room * np.log(left).sum(axis=1) / 2 - occams
+        return Trial(features, outside, axes, values, variances, gains, occams)
 
     def with_trial(self, trial: Trial, variance: float) -> Self:
         """Give the fit with one more block, which is unshrunk if `variance` is infinite."""
@@ -159,14 +165,14 @@ class Smoother:
         fit.leverage = self.leverage + leverage
         return fit
 
-    def overdispersion(self) -> float:
+    def overdispersion(self, rng: np.random.Generator) -> float:
         """Give the factor by which uneven or grouped noise inflates the last block's evidence.
 
         It is the sandwich variance of the block's scores over the variance that the likelihood
         assumes (Rao and Scott, 1981).
         """
         basis, weights = self.blocks[-1]
-        errors = self.left_out()
+        errors = self.left_out() if self.group_sums is None else self._groups_left_out(rng)
         observed = 0.0
         for error in (errors / np.sqrt((errors**2).mean(axis=0) + EXACT_FIT)).T:
             scores = basis * error[:, None]

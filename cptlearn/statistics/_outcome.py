@@ -1,6 +1,6 @@
 """y, and what Z leaves unexplained in it."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
@@ -20,7 +20,7 @@ from ..learning import (
     tamed,
 )
 
-OutcomeModel = BaseEstimator | str | None
+OutcomeModel: TypeAlias = BaseEstimator | str | None
 
 _FOLDS = 5
 _GUARDED = (

@@ -69,10 +69,10 @@ def test_a_frozen_flexible_model_knows_its_rows():
 )
 def test_level_on_all_discrete_rows(model, overlap):
     rng, hits = np.random.default_rng(0), 0
-    for k in range(60):
+    for k in range(120):
         z = rng.integers(2, size=(300, 2))
         x, y = rng.random((2, 300)) < 0.3 + 0.4 * z[:, 0]
         table = np.column_stack([x, z])
         tester = cpt.ConditionalPermutationTest(model, n_resamples=99, random_state=k)
         hits += tester.fit(table[:150]).test(table[overlap], y[overlap]).pvalue <= 0.05
-    assert_rate_at_most(hits, 60, 0.05)
+    assert_rate_at_most(hits, 120, 0.05)

@@ -179,7 +179,7 @@ def test_auto_pays_for_trees_on_a_rough_truth():
             Z[:3000], x[:3000]
         )
         scores[complexity] = model.score(Z[3000:], x[3000:])
-    assert "boosted trees" in model.description_
+    assert "boxes" in model.description_
     assert scores["linear"] < scores["smooth"] < scores["trees"]
 
 

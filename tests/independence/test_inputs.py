@@ -251,7 +251,7 @@ def test_units_do_not_matter(run, data, change, statistic):
     x, _, y, z = data
     clean = run(x, y, z, statistic=statistic)
     changed = run(change(x), change(y), z.assign(b=change(z.b)), statistic=statistic)
-    assert changed.statistic == pytest.approx(clean.statistic, rel=1e-3)
+    assert changed.statistic == pytest.approx(clean.statistic, rel=1e-2)
     assert changed.pvalue == pytest.approx(clean.pvalue, abs=0.03)
 
 

@@ -82,11 +82,11 @@ def test_integer_codes_can_be_named_categorical(data):
     table = z.assign(code=np.digitize(x, [0, 2]), site=np.arange(200) % 4)
     options = {"categorical_features": ["code", "site"], "n_resamples": 9}
     assert (
-        "multiclass"
+        "3 classes"
         in cpt.ConditionalPermutationTest(feature="code", **options).fit(table, y).result_.model
     )
     assert (
-        "multiclass"
+        "3 classes"
         in cpt.conditional_permutation_test(table.code, y, table[["a", "site"]], **options).model
     )
 
@@ -116,7 +116,8 @@ def test_result_prints_its_law_and_error(data):
     known = cpt.conditional_permutation_test(x, y, z, conditional=cpt.Gaussian(z.a + z.b**2, 1))
     assert "known, so the level is exact" in repr(known) and "Monte Carlo error" in repr(known)
     fitted = cpt.conditional_permutation_test(x, y, z, n_resamples=99)
-    assert "cross-fitted, so the level is approximate" in repr(fitted) and "(b)" in fitted.model
+    assert "cross-fitted, so the level is approximate" in repr(fitted)
+    assert "linear(a, b, c) + " in fitted.model and fitted.outcome_model in repr(fitted)
 
 
 def test_a_law_up_to_factors_works_only_in_the_permutation_test(data):

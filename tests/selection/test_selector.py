@@ -83,9 +83,9 @@ def test_a_reused_outcome_fit_equals_a_fresh_one():
     from cptlearn.statistics import Outcome
 
     X, y, _ = cpt.datasets.make_sparse_regression(500, 60, n_signals=4, effect=0.5, random_state=0)
-    design, outcome = Design(read_table(X), screen=True), Outcome(read_table(y), 0)
+    design, outcome = Design(read_table(X), sparse=True), Outcome(read_table(y), 0)
     fits = [outcome.residualise(design.without([j]), None, "linear") for j in range(60)]
-    assert len(set(map(id, fits))) < 12
+    assert len({id(fit.parts[0]) for fit in fits}) < 12
     for j, fit in enumerate(fits):
         fresh = outcome.regress(design.without([j]), outcome.targets, None, "linear").fit
         np.testing.assert_allclose(fit.residuals, fresh.residuals, atol=1e-10)
