@@ -29,7 +29,10 @@ class Encoder:
         # One layout gives one order of summation, so that every container gets the same digits.
         block = np.asfortranarray(values if len(numeric) == values.shape[1] else values[:, numeric])
         mean, std = (np.nanmean, np.nanstd) if gaps.any() else (np.mean, np.std)
-        centre, scale = mean(block, axis=0), std(block, axis=0)
+        # A power of two changes no digit, and keeps squares within the range of floats.
+        units = np.ldexp(1.0, np.frexp(np.fmax.reduce(np.abs(block), axis=0, initial=0))[1] - 1)
+        block = block / units
+        centre, scale = mean(block, axis=0) * units, std(block, axis=0) * units
         # A spread of a few rounding errors is no spread.
         varies = scale > 4 * np.finfo(float).eps * np.abs(centre) * np.log2(len(values) + 1)
         self._numeric, self._centre, self._scale = numeric[varies], centre[varies], scale[varies]

@@ -1,10 +1,18 @@
 """The automatic law of one column."""
 
+from functools import partial
+
 import numpy as np
 
 from .._tables import Table
 from ..distributions import Distribution
-from ..learning import Design, GeneralisedLinear, Regression, TooManyCoefficientsError, tamed
+from ..learning import (
+    Design,
+    GeneralisedLinear,
+    Regression,
+    TooManyCoefficientsError,
+    regress_tamed,
+)
 from ._determined import is_noiseless, is_separable
 from ._families import Classes, Counts, Noise, Tilted, class_codes, class_targets
 
@@ -48,8 +56,9 @@ class ColumnFit:
             classes, codes = class_codes(x)
             targets = class_targets(codes, len(classes))
         else:
-            targets = tamed(values, design)[:, None]
-        self.terms = Regression(design, targets, groups, rng, complexity=complexity)
+            targets = x.values
+        regress = partial(Regression, design, groups=groups, rng=rng, complexity=complexity)
+        self.terms, targets = regress_tamed(regress, targets, design)
         self.mean = self.terms.held_out(rng)
         self.determined = self.terms.fit.is_exact if categorical else is_noiseless(self.terms)
         self._link: GeneralisedLinear | None = None
@@ -64,9 +73,8 @@ class ColumnFit:
         elif support is not None and len(support) <= FEW_VALUES:
             self.family = Tilted(values, self.mean)
         else:
-            values = targets[:, 0]
             self.family = Noise(
-                values,
+                targets[:, 0],
                 self.mean,
                 None if self.determined else design,
                 groups,

@@ -19,7 +19,7 @@ def unadjustable_rows(
     In such rows x and y still share whatever the missing value would have explained, which no
     model can remove. Gaps in a column that barely matters to x, or to y, are harmless.
     """
-    gaps = design.shared("gaps", lambda: np.isnan(design.whole.values))
+    gaps = design.gaps
     counts = design.shared("gap counts", lambda: gaps.sum(axis=0))[design.columns]
     columns, n = design.columns[(counts > 0) & (counts < len(x))], len(x)
     if not len(columns):
@@ -38,7 +38,7 @@ def unadjustable_rows(
     bias[columns == design.absorbed] = np.inf  # Its levels are in no term, so it goes unmeasured.
     order = np.argsort(bias)
     harmful = np.sort(columns[order[bias[order].cumsum() > _TOLERATED_BIAS]])
-    return gaps[:, harmful].any(axis=1), [design.whole.names[j] for j in harmful]
+    return np.any(gaps[:, harmful], axis=1), [design.whole.names[j] for j in harmful]
 
 
 def redundant_columns(x: Table, design: Design, seed: int) -> list[int]:

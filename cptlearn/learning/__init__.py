@@ -17,7 +17,7 @@ from ._estimators import (
 from ._glm import GeneralisedLinear, TooManyCoefficientsError
 from ._model import Adjustment, Regression
 from ._smoother import EXACT_FIT, Smoother
-from ._wild import tamed, usual_range
+from ._wild import regress_tamed, tamed, usual_range
 
 # What a user may ask for, from the cheapest.
 COMPLEXITIES = ("linear", "smooth", "trees")
@@ -35,6 +35,7 @@ __all__ = [
     "name_gaps",
     "plain_labels",
     "predict_held_out",
+    "regress_tamed",
     "seeded_clone",
     "split_folds",
     "tamed",

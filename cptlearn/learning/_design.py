@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from .._tables import Encoder, Table
+from ._codes import find_codes, without_codes
 from ._curves import bin_scores
 from ._scores import Scores
 from ._spectrum import Spectrum
@@ -111,12 +112,31 @@ class Design:
 
     @property
     def usable(self) -> np.ndarray:
-        """Which columns of `matrix` are in view."""
+        """Which columns of `matrix` are in view; in the whole table, those that are not spare."""
         if self._usable is None:
             in_view = np.zeros(self.whole.shape[1], bool)
             in_view[self.columns] = True
             self._usable = in_view[self.source]
+            if in_view.all():
+                self._usable &= ~self.shared("redundant", self._redundant)
         return self._usable
+
+    def _redundant(self) -> np.ndarray:
+        """Mark the columns of `matrix` that earlier ones fix, so that they change no search."""
+        matrix = self.matrix
+        n, p = matrix.shape
+        if p > n / 2:  # Then all are nearly related, and only a copy is told from the others.
+            keys = np.abs(np.sin(np.arange(n)) @ matrix).round(7)
+            return ~np.isin(np.arange(p), np.unique(keys, return_index=True)[1])
+        if self.spectrum.rank == p:
+            return np.zeros(p, bool)
+        return np.diagonal(np.linalg.qr(matrix, "r")) ** 2 < 1e-11 * n
+
+    @property
+    def gaps(self) -> np.ndarray:
+        """Which cells of the whole table are unknown."""
+        table, codes = self.whole, self.coder.codes
+        return self.shared("gaps", lambda: np.isnan(without_codes(table, codes).values))
 
     @property
     def levels(self) -> np.ndarray | None:
@@ -191,12 +211,14 @@ class Coder:
             first = np.unique(strata, return_index=True)[1][strata]
             varies = (table.values != table.values[first]).any(axis=0)
             self._columns = self._columns[varies]
+        self.codes = find_codes(table)
         part, origins = self._part(table).with_calendar()
         self._dates, self._encoder = table.dates, Encoder(part)
         self.source = self._columns[origins[self._encoder.source]]
         self.marks_gap = self._encoder.marks_gap
 
     def _part(self, table: Table) -> Table:
+        table = without_codes(table, self.codes)
         return table if len(self._columns) == table.shape[1] else table.select(self._columns)
 
     def matrix(self, table: Table) -> np.ndarray:

@@ -11,6 +11,7 @@ _PILOT_LANDMARKS, _PILOT_STEPS = 48, 12
 _SCALE_NATS, _NEGLIGIBLE_SCALE = 1.5, 0.05
 _WILDEST = 4.0  # In standard deviations; a larger residual would choose the scales by itself.
 _WIDE_LENGTH = 0.5  # Of the scales, at which squares and cubes carry most of the kernel.
+_WIDE_LANDMARKS = 350  # A table with rows for more has enough for the network to do better.
 _UNIT = 0.1  # The scale that is a step of one for the optimiser.
 
 
@@ -163,4 +164,6 @@ def find_wide_surface(
     """Give all `columns` one scale, for curvature that is too thin in any few of them to show."""
     scales = np.full(len(columns), _WIDE_LENGTH / np.sqrt(len(columns)))
     points = rows.scores[:, columns] * scales
-    return Surface(columns, scales, points[choose_landmarks(points, most, rng)])
+    return Surface(
+        columns, scales, points[choose_landmarks(points, min(most, _WIDE_LANDMARKS), rng)]
+    )

@@ -1,8 +1,11 @@
 """Wild values in a target, such as a slip of the keyboard."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ._design import Design
+from ._model import Regression
 
 # Among the distinct values, this share at each end, and at least one, may be wild.
 _WILD_SHARE = 0.01
@@ -35,3 +38,18 @@ def tamed(values: np.ndarray, design: Design) -> np.ndarray:
         predicted = terms @ np.linalg.lstsq(inside.T @ inside, inside.T @ values[usual])[0]
     bounds = np.minimum(predicted, low) - reach, np.maximum(predicted, high) + reach
     return values.clip(*bounds)
+
+
+def regress_tamed(
+    regress: Callable[[np.ndarray], Regression], targets: np.ndarray, design: Design
+) -> tuple[Regression, np.ndarray]:
+    """Regress tamed targets, and give them too; but not if taming is what spoils a close fit."""
+    pulled = np.column_stack([tamed(target, design) for target in targets.T])
+    regression, changed = regress(pulled), (pulled != targets).any(axis=1)
+    if changed.any():
+        errors = regression.fit.left_out() ** 2
+        if errors[changed].sum() > errors[~changed].sum():
+            raw = regress(targets)
+            if (raw.fit.noise * raw.scale**2 <= regression.fit.noise * regression.scale**2).all():
+                return raw, targets
+    return regression, pulled

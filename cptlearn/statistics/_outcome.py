@@ -1,5 +1,6 @@
 """y, and what Z leaves unexplained in it."""
 
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -16,8 +17,8 @@ from ..learning import (
     Regression,
     plain_labels,
     predict_held_out,
+    regress_tamed,
     split_folds,
-    tamed,
 )
 
 OutcomeModel: TypeAlias = BaseEstimator | str | None
@@ -120,8 +121,8 @@ class Outcome:
         draft: bool,
     ) -> tuple[Regression, Adjustment]:
         def fit(design: Design) -> tuple[Regression, Adjustment]:
-            targets = np.column_stack([tamed(target, design) for target in self._columns[k].T])
-            regression = self.regress(design, targets, groups, complexity)
+            regress = partial(self.regress, design, groups=groups, complexity=complexity)
+            regression = regress_tamed(regress, self._columns[k], design)[0]
             return regression, regression.adjustment(protect)
 
         if not design.omitted:
