@@ -1,11 +1,14 @@
 """Designs in which x is independent of y given Z. Each maps a generator to a test's arguments."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from scipy.special import expit
 
+from cptlearn import conditional_permutation_test
 from cptlearn.datasets import CONFOUNDERS, make_confounded
 
 # Enough copies for the 0.5% level; a run that stops early could not have rejected at 5%.
@@ -189,3 +192,68 @@ def pvalues(test, design, runs, **options):
             for k in range(runs)
         ]
     )
+
+
+def autoregression(rng, shape, rho):
+    """Give stationary series of unit variance, along the last axis."""
+    noise = rng.normal(size=shape)
+    noise[..., 1:] *= np.sqrt(1 - rho**2)
+    return lfilter([1], [1, -rho], noise)
+
+
+def series(rng, n=500, rho=0.9, noise=0.0, shuffled=False):
+    z, u, v = autoregression(rng, (3, n), rho)
+    x = z + u + noise * rng.normal(size=n)
+    table = pd.DataFrame({"x": x, "y": z + v, "z": z}, pd.date_range("2020", periods=n))
+    table = table.sample(frac=1, random_state=rng) if shuffled else table
+    return {"x": table.x, "y": table.y, "z": table[["z"]]}
+
+
+def listed_visits(rng, by_date=False):
+    x, y = rng.normal(size=(2, 60, 1)) + 0.5 * rng.normal(size=(2, 60, 8))
+    order = "F" if by_date else "C"
+    return {"x": x.ravel(order), "y": y.ravel(order), "z": rng.normal(size=480)}
+
+
+def placebo_laws(rng, by_date=False, states=50, years=21):
+    """Half of the states pass a law that does nothing (Bertrand, Duflo and Mullainathan, 2004)."""
+    state, year = np.indices((states, years))
+    passed = np.where(rng.random(states) < 0.5, rng.integers(5, years - 5, states), years)
+    wage = rng.normal(size=(states, 1)) + rng.normal(size=years)
+    wage += autoregression(rng, state.shape, 0.8)
+    columns = {"x": year >= passed[:, None], "y": wage, "z": year, "strata": state}
+    data = {name: values.ravel("F" if by_date else "C") for name, values in columns.items()}
+    return data | {"z": pd.Series(data["z"], dtype="category")}
+
+
+def two_way(rng, firms=40, years=15):
+    firm, year = np.indices((firms, years)).reshape(2, -1)
+    shocks = rng.normal(size=(3, firms))[:, firm] + rng.normal(size=(3, years))[:, year]
+    z, u, v = shocks + rng.normal(size=(3, len(firm)))
+    return {"x": z + u, "y": z + v, "z": z, "groups": np.column_stack([firm, year])}
+
+
+DEPENDENT = {
+    "two AR(0.9) series": series,
+    "two AR(0.9) series, n = 150": partial(series, n=150),
+    "two AR(0.9) series, shuffled under a time index": partial(series, shuffled=True),
+    "two AR(0.9) series, x mostly noise": partial(series, noise=3),
+    "two AR(0.4) series": partial(series, rho=0.4),
+    "two AR(-0.7) series": partial(series, rho=-0.7),
+    "two AR(0.99) series": partial(series, rho=0.99),
+    "visits listed by patient": listed_visits,
+    "visits listed by date": partial(listed_visits, by_date=True),
+    "placebo laws, with states as strata": placebo_laws,
+    "placebo laws, listed by year": partial(placebo_laws, by_date=True),
+    "40 firms by 15 years, as two columns of groups": two_way,
+}
+
+
+def unless_refused(**arguments):
+    """Run the default test; series too slow to test are refused, which is no discovery."""
+    try:
+        return conditional_permutation_test(**arguments)
+    except ValueError as error:
+        if "drift so slowly" not in str(error):
+            raise
+        return SimpleNamespace(pvalue=np.nan)

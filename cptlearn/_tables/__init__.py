@@ -10,6 +10,7 @@ from ._checks import (
     indexed_input,
 )
 from ._encoding import Encoder
+from ._groups import read_groupings, read_groups, read_one_grouping, time_columns
 from ._reading import check_table, column_names, read_labels, read_numbers, read_table, read_vector
 from ._table import Table, is_number, listed, take_rows
 from ._weights import read_column, read_weights
@@ -29,10 +30,14 @@ __all__ = [
     "is_number",
     "listed",
     "read_column",
+    "read_groupings",
+    "read_groups",
     "read_labels",
     "read_numbers",
+    "read_one_grouping",
     "read_table",
     "read_vector",
     "read_weights",
     "take_rows",
+    "time_columns",
 ]

@@ -8,7 +8,14 @@ from sklearn.utils.validation import check_is_fitted
 
 from .._parallel import serial_blas
 from .._random import draw_seed
-from .._tables import Table, check_aligned, check_table, complete_rows, read_labels, read_table
+from .._tables import (
+    Table,
+    check_aligned,
+    check_table,
+    complete_rows,
+    read_groups,
+    read_table,
+)
 from ..distributions import Distribution
 from ..learning import Design
 from ._rows import RowIndex, dependent_rows
@@ -54,7 +61,7 @@ class ConditionalModel(BaseEstimator):
         check_aligned(X=X, y=y, groups=groups)
         x = read_table(y, "x")
         complete_rows({"x": x.values})
-        codes = None if groups is None else read_labels(groups, "groups")
+        codes = read_groups(groups)[0]
         seed = draw_seed(getattr(self, "random_state", 0))
         with serial_blas():
             self._learn(Design(z), x, dependent_rows(z, x, codes), seed)

@@ -8,7 +8,15 @@ import numpy as np
 
 from .._parallel import serial_blas
 from .._random import stream
-from .._tables import Table, check_choice, check_count, check_memory, complete_rows, read_labels
+from .._tables import (
+    Table,
+    check_choice,
+    check_count,
+    check_memory,
+    complete_rows,
+    read_groups,
+    read_labels,
+)
 from ..conditional import (
     CROSS_FITTED,
     KNOWN,
@@ -28,6 +36,7 @@ from ..statistics import Outcome, Problem, Statistic, choose_statistic
 from ._checks import check_outcome_left_out, is_linear_function, why_nothing_to_test
 from ._experiment import Experiment
 from ._sample import Sample
+from ._serial import count_blocks
 from ._units import Units, check_order_is_free, find_units, within_groups
 
 
@@ -92,7 +101,7 @@ def run_test(
     rows = complete_rows({"x": x.values, "y": y.values}, options.nan_policy)
     law = options.conditional
     law = match_law(law, len(x)) if isinstance(law, Distribution) else None
-    groups = None if groups is None else read_labels(groups, "groups")[rows]
+    groups, crossed = (None if codes is None else codes[rows] for codes in read_groups(groups))
     strata = None if strata is None else read_labels(strata, "strata")[rows]
     if not rows.all():
         x, y, z, law = x.take(rows), y.take(rows), z.take(rows), law and law.take(rows)
@@ -101,7 +110,7 @@ def run_test(
         raise ValueError("x and y must each have at least one column.")
     with serial_blas():
         design = Design(z, strata, options.assume_sparse)
-        sample = Sample(x, Outcome(y, seed), design, groups, positions=positions)
+        sample = Sample(x, Outcome(y, seed), design, groups, positions=positions, crossed=crossed)
         sample.n_omitted = len(rows) - len(x)
         check_outcome_left_out(y, sample.design)
         if law is not None:
@@ -146,12 +155,17 @@ def prepare(
     )
     if reason:
         return _nothing_to_test(summary, reason)
+    if sample.crossed is not None and not statistic.counts_groups:
+        raise ValueError(
+            f"{statistic.name} cannot allow for two columns of groups. Use 'gcm', 'hsic' or 'dcor'."
+        )
     units = find_units(x, sample.design, sample.dependent, options.conditional)
     if units.groups is not None and sample.groups is not None and not statistic.counts_groups:
         units = within_groups(units, options.method, statistic.name)
     found = _find_law(sample, units, options, seed, fitted)
     # Rows of one group are never known to be independent, nor to be in no particular order.
     assumed = units.groups is not None or units.within_groups or units.summarised
+    assumed |= sample.crossed is not None
     exact = found.source == KNOWN and not assumed
     summary = replace(summary, law_source=found.source, model=found.model, exact=exact)
     unchecked = found.determined is None and found.source != KNOWN
@@ -256,8 +270,11 @@ def _assemble(
         exact=summary.exact,
         seed=seed,
         draft=options.draft,
+        crossed=sample.crossed,
         law_missed=found.missed,
     )
+    if sample.groups is None and not isinstance(options.conditional, Distribution):
+        summary = count_blocks(problem, statistic, summary)
     scorer = statistic.prepare(problem)
     if not scorer.signed and options.alternative == "less":
         raise ValueError(

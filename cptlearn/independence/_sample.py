@@ -26,6 +26,7 @@ class Sample:
     positions: np.ndarray | None = None  # Where x's columns, then Z's, stood in one table.
     law: FittedLaw | None = None  # For each row, if it is already at hand.
     notes: tuple[str, ...] = ()
+    crossed: np.ndarray | None = None  # A second column of groups, for two-way clusters.
 
     def without_unadjustable_rows(self) -> "Sample":
         """Leave out the rows in which a confounder is missing."""
@@ -40,15 +41,19 @@ class Sample:
             )
         x, z = self.x.take(keep), design.table.take(keep)
         groups, strata = (None if c is None else c[keep] for c in (self.groups, design.strata))
+        codes = {design.whole.names[j]: found.tolist() for j, found in design.coder.codes.items()}
         note = (
             f"{dropped.sum():,} rows were left out, since a confounder is missing in them: {names}."
         )
+        for name in [name for name in names if name in codes]:
+            note += f" In {name!r}, {codes[name]} lies far from all else and was read as missing."
         return replace(
             self,
             x=x,
             outcome=self.outcome.take(keep),
             design=Design(z, strata, design.sparse),
             groups=groups,
+            crossed=None if self.crossed is None else self.crossed[keep],
             dependent=dependent_rows(z, x, groups),
             n_omitted=self.n_omitted + int(dropped.sum()),
             law=self.law and self.law._replace(law=self.law.law.take(keep)),

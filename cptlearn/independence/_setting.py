@@ -6,7 +6,7 @@ import numpy as np
 
 from .._parallel import serial_blas
 from .._random import RandomState, draw_seed, stream
-from .._tables import check_count, complete_rows, read_labels
+from .._tables import check_count, complete_rows, read_groups, read_labels
 from ..conditional import check_conditional, dependent_rows, law_from_own_rows
 from ..distributions import Distribution
 from ..learning import Design
@@ -41,7 +41,7 @@ def set_up(
     if isinstance(conditional, Distribution):
         law = match_law(conditional, len(x))
     else:
-        codes = dependent_rows(z, x, None if groups is None else read_labels(groups, "groups"))
+        codes = dependent_rows(z, x, read_groups(groups)[0])
         with serial_blas():
             law = law_from_own_rows(
                 check_conditional(conditional), design, x, codes, model_seed(seed)

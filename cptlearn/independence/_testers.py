@@ -8,7 +8,14 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from .._random import RandomState, draw_seed
-from .._tables import Table, check_aligned, check_table, complete_rows, read_labels, read_table
+from .._tables import (
+    Table,
+    check_aligned,
+    check_table,
+    complete_rows,
+    read_groups,
+    read_table,
+)
 from ..conditional import CrossFit, check_conditional
 from ..results import IndependenceResult
 from ._engine import Options, check_classes, model_seed, run_test
@@ -78,7 +85,8 @@ class Tester(BaseEstimator):
         check_classes(x)
         arrays = {f"The feature {', '.join(map(repr, x.names))}": x.values}
         rows = complete_rows(arrays, self.nan_policy)
-        codes = None if groups is None else read_labels(groups, "groups")[rows]
+        codes = read_groups(groups)[0]
+        codes = None if codes is None else codes[rows]
         seed, self._fitted = draw_seed(self.random_state), None
         if self._given:
             x, z = (x, z) if rows.all() else (x.take(rows), z.take(rows))

@@ -10,8 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._tables import check_aligned, check_memory, read_numbers
-from ._clusters import read_groupings
+from .._tables import check_aligned, check_memory, read_groupings, read_numbers
 from ._projection import chunks
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")

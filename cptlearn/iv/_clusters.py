@@ -2,27 +2,10 @@
 
 from collections.abc import Sequence
 
-import narwhals.stable.v2 as nw
 import numpy as np
-from numpy.typing import ArrayLike
 
-from .._tables import read_labels
 from ._covariance import Independent, effective_count
 from ._projection import orthonormalize
-
-
-def read_groupings(groups: ArrayLike) -> list[np.ndarray]:
-    """Read each column of `groups` on its own, as codes."""
-    table = nw.from_native(groups, eager_only=True, pass_through=True)  # type: ignore[call-overload]
-    if isinstance(table, nw.DataFrame):
-        columns = [column.to_native() for column in table.iter_columns()]
-    elif nw.dependencies.is_pandas_index(table):
-        columns = [table.get_level_values(j).to_series() for j in range(table.nlevels)]
-    elif np.ndim(table) == 2:
-        columns = list(np.asarray(table, object if isinstance(table, list) else None).T)
-    else:
-        columns = [table]
-    return [read_labels(column, "groups") for column in columns]
 
 
 class Clustered(Independent):

@@ -5,9 +5,9 @@ from typing import ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._tables import check_aligned
+from .._tables import check_aligned, read_groupings
 from ._base import BaseIV, Fields, listing
-from ._clusters import Clustered, TwoWay, read_groupings
+from ._clusters import Clustered, TwoWay
 from ._covariance import Bartlett, Classical, Independent, effective_count
 from ._gmm import GMM
 from ._inputs import Columns, Inputs, read_inputs, renumber
@@ -209,12 +209,6 @@ class IVRegression(BaseIV):
 def _cluster(groups: ArrayLike, rows: np.ndarray, panel: Panel) -> tuple[Independent, int]:
     """Give the clustered covariance, and the number of controls that are tied to its groups."""
     groupings = [renumber(codes[rows]) for codes in read_groupings(groups)]
-    if len(groupings) not in (1, 2):
-        raise ValueError(
-            f"groups has {len(groupings)} columns, but rows can be clustered in one way or two. "
-            "Leave out a column whose groups lie within another's, or join columns that together "
-            "name one group into one."
-        )
     ways, tied = [], []
     for codes in groupings:
         nested, between = panel.ties(codes)

@@ -149,6 +149,12 @@ class Smoother:
                 return self.with_block((root @ outside.T).T, np.ones(len(gram)))
             penalty *= 3
 
+    def grouped(self, groups: np.ndarray) -> Self:
+        """Give the same fit, with other groups for its held-out residuals."""
+        fit = copy.copy(self)
+        fit.groups, fit.group_sums = groups, indicator_matrix(groups)
+        return fit
+
     def with_columns(self, columns: np.ndarray) -> Self:
         """Give the fit with more terms, unshrunk."""
         return self.with_trial(self.trial(columns), np.inf)

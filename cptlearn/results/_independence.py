@@ -33,7 +33,7 @@ class IndependenceResult(Report):
     model, outcome_model : str
         The model of x given Z and, if the statistic has one, of y given Z.
     n_rows, n_omitted : int
-        The rows that were tested, and those that ``nan_policy="omit"`` dropped.
+        The rows that were tested, and those left out for a gap in x, y or a confounder.
     n_groups : int or None
         The number of independent groups, if rows depend on each other.
     n_sweeps : int or None
@@ -85,7 +85,7 @@ class IndependenceResult(Report):
         error = f"Monte Carlo error {self.monte_carlo_error:.2g}, {self.n_resamples:,} copies"
         rows = f"{self.n_rows:,}"
         rows += f" in {self.n_groups:,} groups" if self.n_groups else ""
-        rows += f" ({self.n_omitted:,} omitted for NaN or inf)" if self.n_omitted else ""
+        rows += f" ({self.n_omitted:,} omitted for gaps)" if self.n_omitted else ""
         contrast = f" ({self.contrast})" if self.contrast else ""
         level = "exact" if self.exact else "approximate"
         fields = [

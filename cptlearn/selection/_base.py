@@ -19,6 +19,7 @@ from .._tables import (
     check_fraction,
     check_table,
     complete_rows,
+    read_groups,
     read_labels,
     read_table,
 )
@@ -146,7 +147,7 @@ class BaseSelector(SelectorMixin, BaseEstimator):
         rows = Rows(
             table,
             read_table(y, "y"),
-            None if groups is None else read_labels(groups, "groups"),
+            *read_groups(groups),
             None if strata is None else read_labels(strata, "strata"),
             None if X_unlabelled is None else check_table(self, X_unlabelled, reset=False),
         )

@@ -20,14 +20,17 @@ class Rows:
     table: Table
     y: Table
     groups: np.ndarray | None
+    crossed: np.ndarray | None
     strata: np.ndarray | None
     unlabelled: Table | None
 
     def take(self, rows: np.ndarray) -> "Rows":
         if rows.all():
             return self
-        groups, strata = (None if c is None else c[rows] for c in (self.groups, self.strata))
-        return Rows(self.table.take(rows), self.y.take(rows), groups, strata, self.unlabelled)
+        labels = (self.groups, self.crossed, self.strata)
+        groups, crossed, strata = (None if c is None else c[rows] for c in labels)
+        table, y = self.table.take(rows), self.y.take(rows)
+        return Rows(table, y, groups, crossed, strata, self.unlabelled)
 
 
 class Study:
@@ -48,10 +51,6 @@ class Study:
             if codes is not None:
                 codes = np.r_[codes, codes.max() + 1 + np.arange(len(rows.unlabelled))]
             self._stacked_groups = dependent_rows(self._stacked.whole, None, codes)
-
-    def __sizeof__(self) -> int:
-        """Tell joblib's Dask backend that this is worth scattering once."""
-        return 10_000 + self.rows.table.values.nbytes
 
     def check(self, tested: list[int]) -> None:
         """Refuse a table that holds y, or gaps in tested columns that may not be omitted."""
@@ -80,7 +79,7 @@ class Study:
         known = self._with_known(columns)
         if known is not self:
             experiment = known.experiment(columns, dropped, draft)
-            omitted = len(self.design) - len(known.design)
+            omitted = experiment.summary.n_omitted + len(self.design) - len(known.design)
             experiment.summary = replace(experiment.summary, n_omitted=omitted)
             return experiment
         options = self.options
@@ -96,6 +95,7 @@ class Study:
             design,
             self.rows.groups,
             self.dependent,
+            crossed=self.rows.crossed,
             positions=np.concatenate(
                 [columns, np.delete(self.design.columns, [*columns, *dropped])]
             ),

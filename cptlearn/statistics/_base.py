@@ -36,7 +36,14 @@ class Problem:
     exact: bool
     seed: int
     draft: bool = False  # Whether the p-value only decides if a full test is worth running.
+    crossed: np.ndarray | None = None  # A second way of grouping the rows.
+    spillover: float = 0.0  # If `groups` are blocks, the share of variance across their borders.
     law_missed: float = 0.0  # What the law's mean misses, as in `Regression`; zero if unknown.
+
+    def __post_init__(self) -> None:
+        # Blocks may replace `groups` later. A fit that held them out would miss a trend in time.
+        self._fitted_groups = self.groups
+        self._fits: dict[OutcomeModel, OutcomeFit] = {}
 
     @property
     def y(self) -> np.ndarray:
@@ -52,9 +59,14 @@ class Problem:
 
     def residualise(self, model: OutcomeModel = None) -> OutcomeFit:
         """Regress y on Z, by the automatic regression unless `model` is an estimator."""
-        return self.outcome.residualise(
-            self.design, self.groups, model, protect=not self.exact, draft=self.draft
-        )
+        if model not in self._fits:
+            self._fits[model] = self.outcome.residualise(
+                self.design, self._fitted_groups, model, protect=not self.exact, draft=self.draft
+            )
+        fit = self._fits[model]
+        if self.groups is None or self.groups is self._fitted_groups:
+            return fit
+        return fit._replace(parts=[p._replace(fit=p.fit.grouped(self.groups)) for p in fit.parts])
 
     def residuals(self, copies: np.ndarray) -> np.ndarray:
         """Give what Z leaves unexplained in copies of any kind of x: (n_features, n, size)."""

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .._random import stream
 from ..learning import EXACT_FIT, Adjustment, Smoother
+from ._base import Problem
 from ._sums import FeatureMap, ratio, weighted_sums
 
 # A variance estimated from this many typical terms gets as much weight as the law's own.
@@ -60,54 +62,65 @@ class Covariances:
         # The law knows nothing of dependence within groups, so there it may only add.
         self._trust = 1 - share if self._group_sums is None else 1.0
 
-    def discount(
-        self,
-        observed: np.ndarray,
-        parts: Sequence[Adjustment],
-        rng: np.random.Generator | None,
-        values: np.ndarray | None = None,
-        law_missed: float = 0.0,
-    ) -> None:
-        """Allow for a law that was fitted on these rows.
+    def discount(self, problem: Problem, parts: Sequence[Adjustment], leaky: bool = False) -> None:
+        """Allow for what the data have and copies lack: a law fitted on them, or linked groups.
 
-        The observed residuals of x then avoid the directions that y's residuals avoid, while a
-        copy's do not, so their sum of products is more variable than it looks. It may also have
-        the bias that `Adjustment.leak` estimates from the features' own `values`. Moving the
-        weights along the observed residuals allows for both; it leaves a fresh copy as it was,
-        and one that equals the data tied with it.
+        Under such a law the observed residuals of x avoid the directions that y's residuals avoid,
+        so their sum of products is more variable than it looks. If `leaky`, it may also have the
+        bias that `Adjustment.leak` estimates. Moving the weights along the observed residuals
+        allows for all this; it leaves a fresh copy as it was, and one that equals the data tied
+        with it.
         """
-        sums, apparent = (cells[..., 0] for cells in self._plain(observed))
-        own = self.features(observed, slice(None))[..., 0].astype(float)
-        actual = np.hstack([self._variances(own, part.fit, rng) for part in parts])
+        if not (problem.cross_fitted or problem.spillover) and problem.crossed is None:
+            return
+        ungrouped = problem.groups is None and problem.crossed is None
+        rng = None if ungrouped else stream(problem.seed, 8)
+        sums, apparent = (cells[..., 0] for cells in self._plain(problem.observed))
+        own = self.features(problem.observed, slice(None))[..., 0].astype(float)
+        actual = np.hstack([_two_way(own, part.fit, problem.crossed, rng) for part in parts])
         actual, bias = np.maximum(actual * self._weights**2, apparent), np.zeros_like(sums)
-        if values is not None:
-            bias = np.hstack([_bias(values, own, part, law_missed) for part in parts])
+        actual /= 1 - problem.spillover
+        if leaky and problem.cross_fitted:
+            values = problem.moments.features(problem.observed)[..., 0]
+            bias = np.hstack([_bias(values, own, part, problem.law_missed) for part in parts])
             bias *= self._weights
         wanted = _allow_for(ratio(sums, actual), ratio(bias, actual)) * np.sqrt(apparent)
         along = own / ((own**2).sum(axis=1, keepdims=True) + 1e-300)
         moved = self.residuals - (sums - wanted)[:, :, None] * along[:, None]
         self._first = moved.astype(self.residuals.dtype)
 
-    def _variances(
-        self, own: np.ndarray, fit: Smoother, rng: np.random.Generator | None
-    ) -> np.ndarray:
-        """Give the variance, given x, of y's noise against what y's fit leaves of x's residuals.
 
-        This is the HC2 estimate (MacKinnon and White, 1985). A shrunk fit's residuals have the
-        variance of its residual matrix squared, which is smaller by the factor `squared`.
-        """
-        outside, residuals = fit.project(own.T).T, fit.residuals.T
-        held_out = fit.held_out_residuals(rng).T
-        squared = (residuals**2).sum(axis=1) / ((residuals * fit.targets.T).sum(axis=1) + EXACT_FIT)
-        if self._group_sums is None:
-            variances = outside**2 @ np.abs(residuals * held_out).T
-        else:
-            inside, without = (
-                np.array([self._group_sums @ (f * side).T for f in outside])
-                for side in (residuals, held_out)
-            )
-            variances = np.abs(inside * without).sum(axis=1)
-        return variances / squared.clip(1e-3, 1)
+def _two_way(
+    own: np.ndarray, fit: Smoother, crossed: np.ndarray | None, rng: np.random.Generator | None
+) -> np.ndarray:
+    """Add what `crossed` groups share beyond the fit's own (Cameron, Gelbach and Miller, 2011)."""
+    variances = _variances(own, fit, rng)
+    if crossed is None:
+        return variances
+    first = np.arange(len(fit)) if fit.groups is None else fit.groups
+    cells = np.unique(crossed + 1j * first, return_inverse=True)[1]
+    second, both = (_variances(own, fit.grouped(codes), rng) for codes in (crossed, cells))
+    return variances + np.maximum(second - both, 0)
+
+
+def _variances(own: np.ndarray, fit: Smoother, rng: np.random.Generator | None) -> np.ndarray:
+    """Give the variance, given x, of y's noise against what y's fit leaves of x's residuals.
+
+    This is the HC2 estimate (MacKinnon and White, 1985). A shrunk fit's residuals have the
+    variance of its residual matrix squared, which is smaller by the factor `squared`.
+    """
+    outside, residuals = fit.project(own.T).T, fit.residuals.T
+    held_out = fit.held_out_residuals(rng).T
+    squared = (residuals**2).sum(axis=1) / ((residuals * fit.targets.T).sum(axis=1) + EXACT_FIT)
+    if fit.group_sums is None:
+        variances = outside**2 @ np.abs(residuals * held_out).T
+    else:
+        inside, without = (
+            np.array([fit.group_sums @ (f * side).T for f in outside])
+            for side in (residuals, held_out)
+        )
+        variances = np.abs(inside * without).sum(axis=1)
+    return variances / squared.clip(1e-3, 1)
 
 
 def _bias(values: np.ndarray, own: np.ndarray, part: Adjustment, law_missed: float) -> np.ndarray:

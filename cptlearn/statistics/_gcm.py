@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from .._random import stream
 from ..distributions import Categorical, Exchangeable
 from ..learning import usual_range
 from ._base import Problem, Scorer, Statistic
@@ -55,10 +54,7 @@ class GCM(Statistic):
         if problem.law.is_discrete or isinstance(problem.law, Exchangeable):
             reference = features(problem.reference, slice(None))[..., 0]
             covariances.shrink_variances(*_moments(problem, reference))
-        if problem.cross_fitted:
-            rng = None if problem.groups is None else stream(problem.seed, 3)
-            values = law.features(problem.observed)[..., 0]
-            covariances.discount(problem.observed, fit.parts, rng, values, problem.law_missed)
+        covariances.discount(problem, fit.parts, leaky=True)
         own = features(problem.observed, slice(None))[..., 0]
         signed = len(own) == 1 == len(covariances.residuals)
         estimate = None

@@ -108,8 +108,7 @@ class _KernelStatistic(Statistic):
         parts = [Adjustment(fit, np.zeros_like(fit.residuals))]
         features = partial(_features, residual, x_map)
         covariances = Covariances(features, parts, regression.scale, np.float32)
-        if problem.cross_fitted:
-            covariances.discount(problem.observed, parts, rng)
+        covariances.discount(problem, parts)
         grams = [f @ f.T for f in (x_features, covariances.residuals.astype(float))]
         expected = np.trace(grams[0]) * np.trace(grams[1]) / len(plain)
         unit = float(ratio(expected, np.sum(grams[0] ** 2) * np.sum(grams[1] ** 2)))

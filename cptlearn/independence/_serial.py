@@ -1,0 +1,185 @@
+"""Dependence along the rows that nobody declared, and the blocks that allow for it.
+
+By Bartlett's (1935) formula, a sum of products of two independent series has its usual variance
+times 1 + 2 sum_k a_k b_k, where a and b are their autocorrelations. One independent series is
+therefore enough, and only dependence that both show does harm.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import fft
+
+from .._random import stream
+from .._tables import Table, time_columns
+from ..learning import Design
+from ..results import IndependenceResult
+from ..statistics import Problem, Statistic
+
+_FEWEST_ROWS = 30  # Fewer say too little about an autocorrelation.
+_TOLERATED_EXCESS = 0.1  # In the variance: a level of 6.2% at 5%.
+# In standard errors: enough to count blocks, which costs little, and enough to refuse a test.
+_LIKELY, _CERTAIN = 2.0, 3.5
+# Blocks of this many times the memory miss 7% of the variance (Kunsch, 1989).
+_MEMORIES_PER_BLOCK = 14
+_FEWEST_BLOCKS, _FEWEST_MEMORIES = 6, 16
+_UNDERESTIMATE = 1.5  # Residuals, being centred and fitted, show less memory than the noise has.
+_FEWEST_UNITS = 10  # With these many levels of a factor, each can be taken as independent.
+_ONLY_SORTED = "If the rows are independent and were only sorted, pass groups=range(n_rows)."
+
+
+class Ordering(NamedTuple):
+    """An order of the rows, with the unit that each lies in, if they form several series."""
+
+    rows: np.ndarray
+    units: np.ndarray | None = None
+
+
+class Memory(NamedTuple):
+    """What two series' autocorrelations do to the variance of their sum of products."""
+
+    excess: float  # The relative increase.
+    evidence: float  # That, in standard errors under either series' being independent.
+    length: float  # The mean lag of the terms that cause it.
+    period: int  # The lag of the largest term.
+
+
+def count_blocks(
+    problem: Problem, statistic: Statistic, summary: IndependenceResult
+) -> IndependenceResult:
+    """Make blocks the groups of `problem` if its rows need them, and say so in the summary."""
+    design, first = problem.design, np.arange(len(problem.x))
+    if problem.groups is not None:  # Duplicates, of which the first speaks for all.
+        first = np.unique(problem.groups, return_index=True)[1][problem.groups]
+    model = getattr(statistic, "outcome_model", "linear")
+    found = _find_order(
+        problem.residuals(problem.observed)[..., 0].T,
+        problem.residualise(model).residuals,
+        design,
+        _times(design.whole, problem.x, problem.outcome.table),
+        first == np.arange(len(first)),
+        stream(problem.seed, 7),
+    )
+    if found is None or not (statistic.counts_groups or found[0].evidence > _CERTAIN):
+        return summary
+    if not statistic.counts_groups:
+        raise ValueError(
+            f"x and y both resemble their neighbouring rows, which {statistic.name} would take for "
+            f"dependence. Use 'gcm', 'hsic' or 'dcor', which allow for it. {_ONLY_SORTED}"
+        )
+    blocks = _cut(*found, summary.feature)
+    problem.groups, problem.exact = np.unique(blocks[first], return_inverse=True)[1], False
+    count = int(problem.groups.max()) + 1
+    problem.spillover = min(_UNDERESTIMATE * found[0].length * count / len(first), 0.5)
+    note = (
+        f"x and y both resemble their neighbouring rows, so {count:,} blocks of rows were counted "
+        "as groups. If you know which rows belong together, pass groups."
+    )
+    return replace(summary, exact=False, n_groups=count, message=f"{summary.message} {note}")
+
+
+def _find_order(
+    x: np.ndarray,
+    y: np.ndarray,
+    design: Design,
+    times: list[np.ndarray],
+    among: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Memory, Ordering] | None:
+    """Find an order in which columns of the residuals `x` and `y` are both autocorrelated.
+
+    The rows are tried as they stand and in the order of `times`, also within each level of the
+    largest factor. Only those `among` count as evidence.
+    """
+    if among.sum() < _FEWEST_ROWS or not (x.any() and y.any()):
+        return None
+    units = design.shared("units", lambda: _units(design))
+    if units is not None:
+        x, y = (_uncentred(columns, units, rng) for columns in (x, y))
+
+    def measure(ordering: Ordering) -> tuple[Memory, Ordering]:
+        rows = ordering.rows[among[ordering.rows]]
+        return _memory(_most_persistent(x[rows]), _most_persistent(y[rows])), ordering
+
+    found = [measure(ordering) for ordering in _orderings(len(x), units, times)]
+    if units is None and found[0][0].period > 1:
+        # A panel listed by date repeats its units at a fixed lag, and a season does so too.
+        phases = np.arange(len(x)) % found[0][0].period
+        found.append(measure(Ordering(np.argsort(phases, kind="stable"), phases)))
+    found = [(m, o) for m, o in found if m.excess > _TOLERATED_EXCESS and m.evidence > _LIKELY]
+    return max(found, key=lambda pair: pair[0].excess, default=None)
+
+
+def _times(*tables: Table) -> list[np.ndarray]:
+    """Give the first dates of each table, unless the rows are in their order already."""
+    times = [columns[0] for columns in map(time_columns, tables) if columns]
+    return [column for column in times if not (np.diff(column) >= 0).all()]
+
+
+def _units(design: Design) -> np.ndarray | None:
+    if design.levels is not None:
+        return design.levels
+    sizes = [0 if labels is None else len(labels) for labels in design.whole.categories]
+    if max(sizes, default=0) < _FEWEST_UNITS:
+        return None
+    return np.unique(design.whole.values[:, np.argmax(sizes)], return_inverse=True)[1]
+
+
+def _uncentred(columns: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Give each unit a chance mean again, as taking it out made its rows negatively correlated."""
+    sizes = np.bincount(units).clip(1)[:, None]
+    spread = np.sqrt((columns**2).sum(axis=0) / max(len(units) - len(sizes), 1) / sizes)
+    return columns + (spread * rng.normal(size=spread.shape))[units]
+
+
+def _orderings(n: int, units: np.ndarray | None, times: list[np.ndarray]) -> list[Ordering]:
+    orders = [np.arange(n), *(np.argsort(column, kind="stable") for column in times)]
+    if units is None:
+        return [Ordering(rows) for rows in orders]
+    within = [Ordering(rows[np.argsort(units[rows], kind="stable")], units) for rows in orders]
+    return within + [Ordering(rows) for rows in orders]
+
+
+def _most_persistent(columns: np.ndarray) -> np.ndarray:
+    centred = columns - columns.mean(axis=0)
+    centred /= np.linalg.norm(centred, axis=0) + 1e-300
+    return centred[:, np.abs(np.einsum("ij,ij->j", centred[1:], centred[:-1])).argmax()]
+
+
+def _memory(x: np.ndarray, y: np.ndarray) -> Memory:
+    """Measure two series of mean zero and length one."""
+    n, shared = len(x), x @ y
+    # A table sorted by y passes y's order on to x only through a real effect, so that goes first.
+    series = np.array([x, y, x - shared * y, y - shared * x])
+    size = fft.next_fast_len(n + n // 4, real=True)
+    covariances = fft.irfft(np.abs(fft.rfft(series, size)) ** 2, size)[:, : n // 4]
+    a, b, a_alone, b_alone = covariances[:, 1:] / (covariances[:, :1] + 1e-9)
+    near = slice(int(2 * np.sqrt(n)))
+    error = np.sqrt(max(a[near] @ a[near], b[near] @ b[near]) / n) + 1e-300
+    least = min(a_alone[near] @ b[near], a[near] @ b_alone[near])
+    # Geyer's (1992) rule: the terms end where a pair of them first fails to be positive.
+    terms = a * b
+    kept = terms[: 1 + np.argmax(np.append(terms[1:] + terms[:-1] <= 0, True))].clip(0)
+    length = 2 * (kept @ np.arange(1, len(kept) + 1)) / (1 + 2 * kept.sum())
+    period = 1 + int(terms.argmax()) if 2 * terms.max() > _TOLERATED_EXCESS else 1
+    return Memory(2 * least, least / error, length, period)
+
+
+def _cut(memory: Memory, ordering: Ordering, name: str) -> np.ndarray:
+    n, certain = len(ordering.rows), memory.evidence > _CERTAIN
+    count = int(np.clip(n / (_MEMORIES_PER_BLOCK * memory.length + 1), _FEWEST_BLOCKS, n / 2))
+    places = np.arange(n)
+    if ordering.units is not None and len(np.unique(ordering.units)) >= _FEWEST_UNITS:
+        # No unit is split, and none needs another's company once it fills a block.
+        units = ordering.units[ordering.rows]
+        places, count = np.searchsorted(units, units), max(count, _FEWEST_UNITS)
+    elif certain and n < _FEWEST_MEMORIES * memory.length:
+        raise ValueError(
+            f"{name} and y both drift so slowly along the rows that any two such series would look "
+            "related. Test their changes from row to row, or add their previous values to Z. "
+            + _ONLY_SORTED
+        )
+    codes = np.empty(n, np.intp)
+    codes[ordering.rows] = places * count // n
+    return codes
