@@ -1,10 +1,8 @@
-"""Level, power and false discovery rates of the tests and the selector, beside their peers.
+"""Level, power and false discovery rates of the tests and the selector, on named designs.
 
-python -m benchmarks.validity_tests [eight] [peers] [others] [hard] [powers]
-                                    [selection] [versus] [hiv]
+python -m benchmarks.validity_tests [table ...] [--runs FRACTION]
 """
 
-import sys
 from functools import partial
 
 import numpy as np
@@ -14,86 +12,149 @@ import cptlearn as cpt
 from cptlearn.datasets import make_sparse_regression
 
 from . import nulls, power, real_data, selection_designs
+from .tables import main, publish, scaled_runs
 from .targets_tests import d0crt, kci
 
-TESTS = cpt.conditional_permutation_test, cpt.conditional_randomization_test
+CPT, CRT = cpt.conditional_permutation_test, cpt.conditional_randomization_test
+LEVELS = 0.05, 0.005
 
 
-def row(*cells):
-    print(
-        "| " + " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells) + " |",
-        flush=True,
+def _count(runs, scale):
+    return len(scaled_runs(runs, scale))
+
+
+def _rate(test, design, runs, **options):
+    return np.mean(nulls.pvalues(test, design, runs, **nulls.QUICK, **options) <= 0.05)
+
+
+def _levels(table, designs, runs):
+    def rows():
+        for name, design in designs.items():
+            count = runs // 3 if ",000" in name else runs
+            found = nulls.pvalues(CPT, design, count, **nulls.QUICK)
+            yield name, count, *(np.mean(found <= level) for level in LEVELS)
+
+    publish(table, ["null", "runs", "at 5%", "at 0.5%"], rows())
+
+
+def eight(scale):
+    runs = _count(300, scale)
+    header = ["confounder", "CPT", "CRT", "power", "power, true regressions"]
+    rows = (
+        (
+            name,
+            *(_rate(test, design, runs) for test in (CPT, CRT)),
+            *power.default_and_oracle(CPT, name, runs, **nulls.QUICK),
+        )
+        for name, design in nulls.EIGHT.items()
     )
+    publish("level_eight", header, rows)
 
 
-def levels(designs, runs, tests=TESTS):
-    row("null", "5% level, each test", "0.5% level, each test")
-    for name, design in designs.items():
-        found = [nulls.pvalues(test, design, runs, **nulls.QUICK) for test in tests]
-        row(name, *(np.mean(p <= level) for level in (0.05, 0.005) for p in found))
+def others(scale):
+    _levels("level_others", nulls.OTHERS, _count(300, scale))
 
 
-def eight():
-    levels(nulls.EIGHT, 1000)
+def hard(scale):
+    _levels("level_hard", nulls.HARD | nulls.SHARP, _count(200, scale))
 
 
-def others():
-    levels(nulls.OTHERS, 1000)
+def wide(scale):
+    runs = _count(300, scale)
+    _levels("level_wide", nulls.WIDE, runs)
+    designs = {p: partial(nulls.few_of_many, p=p) for p in (40, 150, 500)}
+    rows = (
+        (p, *(_rate(CPT, design, runs, assume_sparse=sparse) for sparse in (False, True)))
+        for p, design in designs.items()
+    )
+    publish("power_wide", ["columns", "by default", "with `assume_sparse=True`"], rows)
 
 
-def hard():
-    levels(nulls.HARD | nulls.SHARP | nulls.WIDE, 300, TESTS[:1])
-    for p in (40, 150, 500):
-        found = nulls.pvalues(TESTS[0], partial(nulls.few_of_many, p=p), 300, **nulls.QUICK)
-        row(f"power with one confounder among {p} columns", np.mean(found <= 0.05))
+def dependent(scale):
+    def rows():
+        for name, design in nulls.DEPENDENT.items():
+            found = nulls.pvalues(nulls.unless_refused, design, _count(500, scale), **nulls.QUICK)
+            yield name, *(np.mean(found <= level) for level in LEVELS), np.isnan(found).mean()
+
+    publish("level_dependent", ["null", "at 5%", "at 0.5%", "refused"], rows())
 
 
-def peers():
-    row("null", "KCI", "D0CRT")
-    for name, design in nulls.EIGHT.items():
-        sets = [design(np.random.default_rng(k)).values() for k in range(100)]
-        found = [(kci(x, y, z), d0crt(np.c_[x, z], y)[0]) for x, y, z in sets]
-        row(name, *(np.array(found) <= 0.05).mean(axis=0))
+def independent_rows(scale):
+    """What looking for blocks costs when x's rows are independent, whatever y's are."""
+
+    def design(rng, rho):
+        z, u = rng.normal(size=(2, 500))
+        return {"x": z + u, "y": z + 0.12 * u + nulls.autoregression(rng, 500, rho), "z": z}
+
+    rows = (
+        (
+            f"{rho}",
+            *(
+                _rate(CPT, partial(design, rho=rho), _count(500, scale), groups=groups)
+                for groups in (None, range(500))
+            ),
+        )
+        for rho in (0, 0.9)
+    )
+    publish("power_blocks", ["y's autocorrelation", "by default", "declared independent"], rows)
 
 
-def powers():
-    row("design", "default", "true regressions")
-    for name in nulls.EIGHT:
-        row(name, *power.default_and_oracle(TESTS[0], name, 300, **nulls.QUICK))
-    row("variances", "default pairs", "uniform pairs", "CRT")
-    for unequal in (False, True):
-        row("unequal" if unequal else "equal", *power.strong_confounding(600, unequal))
-    row("through", "gcm", "hsic", "dcor")
-    for through, effect in (("square", 1), ("spread", 1), ("square", 0)):
-        design = partial(power.hidden_dependence, through=through, effect=effect)
-        found = [
-            nulls.pvalues(TESTS[0], design, 200, statistic=s, **nulls.QUICK)
-            for s in ("gcm", "hsic", "dcor")
-        ]
-        row(through if effect else "nothing", *(np.mean(p <= 0.05) for p in found))
+def peers(scale):
+    def rows():
+        for name, design in nulls.EIGHT.items():
+            sets = [design(np.random.default_rng(k)).values() for k in scaled_runs(100, scale)]
+            found = [(kci(x, y, z), d0crt(np.c_[x, z], y)[0]) for x, y, z in sets]
+            yield name, *(np.array(found) <= 0.05).mean(axis=0)
+
+    publish("level_eight_peers", ["confounder", "KCI", "D0CRT, screened"], rows())
 
 
-def selection():
-    row("design", "mean false discovery proportion", "its standard error", "power")
-    for name, design in selection_designs.DESIGNS.items():
-        false, found = selection_designs.simulate(design, 1000 if name == "global null" else 200)
-        row(name, false.mean(), stats.sem(false), found.mean())
+def pairing(scale):
+    rows = (
+        (name, *power.strong_confounding(_count(600, scale), name == "unequal"))
+        for name in ("equal", "unequal")
+    )
+    publish("power_pairing", ["variances", "default pairs", "uniform pairs", "CRT"], rows)
+
+
+def kernels(scale):
+    def rows():
+        for through, effect in (("square", 1), ("spread", 1), ("square", 0)):
+            design = partial(power.hidden_dependence, through=through, effect=effect)
+            rates = (_rate(CPT, design, _count(100, scale), statistic=name) for name in names)
+            yield through if effect else "nothing", *rates
+
+    names = ["gcm", "hsic", "dcor"]
+    publish("power_kernels", ["through", *names], rows())
+
+
+def selection(scale):
+    def rows():
+        for name, design in selection_designs.DESIGNS.items():
+            false, found = selection_designs.simulate(design, _count(100, scale))
+            yield name, false.mean(), stats.sem(false), found.mean()
+
+    header = ["design", "false discovery proportion", "its standard error", "power"]
+    publish("selection_level", header, rows())
 
 
 def _benjamini_hochberg(pvalues, alpha):
     return stats.false_discovery_control(pvalues) <= alpha
 
 
-def versus():
-    row("p", "runs", "our FDP", "our power", "D0CRT's FDP", "D0CRT's power")
-    for p, runs in ((100, 20), (300, 8)):
-        scores = []
-        for k in range(runs):
-            X, y, support = make_sparse_regression(1000, p, random_state=k)
-            ours = cpt.ConditionalSelector(random_state=k).fit(X, y).get_support()
-            theirs = _benjamini_hochberg(d0crt(X, y, screening_threshold=None), 0.1)
-            scores.append([selection_designs.score(found, support) for found in (ours, theirs)])
-        row(p, runs, *np.mean(scores, axis=0).ravel())
+def versus(scale):
+    def rows():
+        for p, runs in ((100, _count(20, scale)), (300, _count(8, scale))):
+            scores = []
+            for k in range(runs):
+                X, y, support = make_sparse_regression(1000, p, random_state=k)
+                ours = cpt.ConditionalSelector(random_state=k).fit(X, y).get_support()
+                theirs = _benjamini_hochberg(d0crt(X, y, screening_threshold=None), 0.1)
+                scores.append([selection_designs.score(found, support) for found in (ours, theirs)])
+            yield p, runs, *np.mean(scores, axis=0).ravel()
+
+    header = ["columns", "runs", "FDP", "power", "unscreened D0CRT's FDP", "its power"]
+    publish("selection_peer", header, rows())
 
 
 def least_squares_pvalues(X, y):
@@ -104,19 +165,21 @@ def least_squares_pvalues(X, y):
     return 2 * stats.t.sf(np.abs(beta / errors), spare)[1:]
 
 
-def hiv():
-    row("drug", "rows, columns", "cptlearn", "least squares", "D0CRT", "D0CRT, unscreened")
-    for drug in real_data.DRUGS:
-        table, y = real_data.hiv(drug)
-        X, y = table.to_numpy(float), y.to_numpy()
-        found = [cpt.ConditionalSelector(alpha=0.2, random_state=0).fit(table, y).get_support()]
-        rivals = least_squares_pvalues(X, y), d0crt(X, y), d0crt(X, y, screening_threshold=None)
-        found += [_benjamini_hochberg(pvalues, 0.2) for pvalues in rivals]
-        counts = ("{} and {}".format(*real_data.hiv_positions(table.columns[f])) for f in found)
-        row(drug, "{}, {}".format(*X.shape), *counts)
+def hiv(scale):
+    def rows():
+        for drug in real_data.DRUGS:
+            table, y = real_data.hiv(drug)
+            X, y = table.to_numpy(float), y.to_numpy()
+            found = [cpt.ConditionalSelector(alpha=0.2, random_state=0).fit(table, y).get_support()]
+            rivals = least_squares_pvalues(X, y), d0crt(X, y), d0crt(X, y, screening_threshold=None)
+            found += [_benjamini_hochberg(pvalues, 0.2) for pvalues in rivals]
+            counts = ("{} and {}".format(*real_data.hiv_positions(table.columns[f])) for f in found)
+            yield drug, "{}, {}".format(*X.shape), *counts
+
+    peers = ["least squares", "D0CRT, screened", "D0CRT, unscreened"]
+    publish("selection_hiv", ["drug", "rows, columns", "cptlearn", *peers], rows())
 
 
 if __name__ == "__main__":
-    for part in (eight, peers, others, hard, powers, selection, versus, hiv):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    tests = [eight, peers, others, hard, wide, dependent, independent_rows, pairing, kernels]
+    main([*tests, selection, versus, hiv], __doc__)

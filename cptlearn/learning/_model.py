@@ -26,8 +26,8 @@ _MISSED_PER_NAT = 8.0
 class Adjustment(NamedTuple):
     """A regression as a test needs it: with the least bias, and an estimate of the bias left.
 
-    For any variable v that shares the targets' dependence on Z, ``v @ leak`` is the expected
-    product of the two's residuals that comes from structure too fine for either fit.
+    For any variable v that shares the targets' dependence on Z, ``missed * v @ leak`` is the
+    expected product of the two's residuals that comes from structure too fine for either fit.
     """
 
     fit: Smoother
@@ -162,7 +162,7 @@ class Regression:
         elif blocks:
             fit = self.fit
         shape = self._start.residuals - self.fit.residuals
-        leak = shape * self.missed * self.fit.noise / ((shape**2).sum(axis=0) + 1e-300)
+        leak = shape * self.fit.noise / ((shape**2).sum(axis=0) + 1e-300)
         selected = len(self.linear.columns) < np.count_nonzero(design.usable)
         if not selected or (design.sparse and not self.linear.variance):
             return Adjustment(fit, leak, self.missed)

@@ -17,6 +17,8 @@ class _Likeness:
     def __init__(self, rows: Rows, columns: np.ndarray, rng: np.random.Generator) -> None:
         self.points = rows.scores[:, columns]
         self._residuals = whitened(whitened(rows.residuals).clip(-2.5, 2.5))
+        head = np.sort(self.points[:_QUERIES], axis=0)
+        self._coarse = np.count_nonzero(np.diff(head, axis=0), axis=0) < len(head) / 4
         # Among equal rows, a trace of noise gives each its own neighbours.
         self._jitter = 1e-6 * rng.random((len(self.points), 1))
 
@@ -31,17 +33,33 @@ class _Likeness:
         # Most neighbours are mutual, so most products are counted twice.
         return float(products.sum() / np.sqrt(2 * (products**2).sum() + 1e-9))
 
+    def nested_pair(self) -> list[np.ndarray]:
+        """Give weights for any two columns that nest, like month and day, and tie alike rows.
+
+        In so few dimensions a sort finds the neighbours, which is cheap enough for every pair.
+        """
+        p = self.points.shape[1]
+        best, found = np.sqrt(chance_level(MARGIN + 2 * np.log(p), 1)), []
+        for inner, order in enumerate(np.argsort(self.points[: _QUERIES * 5].T)):
+            for outer in np.flatnonzero(self._coarse & (np.arange(p) != inner)):
+                rows = self._residuals[order[np.argsort(self.points[order, outer], kind="stable")]]
+                products = np.einsum("ij,ij->i", rows[1:], rows[:-1])
+                if (score := products.sum() / (np.linalg.norm(products) + 1e-9)) > best:
+                    best, found = score, [np.eye(p)[outer] + np.eye(p)[inner] / _STEP]
+        return found
+
 
 def find_fine_surface(
     rows: Rows, columns: np.ndarray, scales: np.ndarray, most: int, rng: np.random.Generator
 ) -> Surface | None:
-    """Weigh the columns so that neighbours are most alike, and give a kernel as fine as `most`
-    landmarks allow. The search starts from `scales` or from equal weights, if either shows a sign.
+    """Weigh the columns so that neighbours are most alike, and give a kernel at that scale.
+
+    The search starts from `scales`, equal weights or a nested pair, if any of them shows a sign.
     """
     from scipy.spatial import KDTree
 
     likeness = _Likeness(rows, columns, rng)
-    starts = [scales / scales.max(), np.ones(len(columns))]
+    starts = [scales / scales.max(), np.ones(len(columns)), *likeness.nested_pair()]
     best, weights = max(((likeness(w), w) for w in starts), key=lambda pair: pair[0])
     if best < np.sqrt(chance_level(MARGIN, 1)):
         return None

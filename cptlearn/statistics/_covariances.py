@@ -125,9 +125,10 @@ def _variances(own: np.ndarray, fit: Smoother, rng: np.random.Generator | None) 
 
 def _bias(values: np.ndarray, own: np.ndarray, part: Adjustment, law_missed: float) -> np.ndarray:
     """Give the sums' bias, which Cauchy and Schwarz bound by what each of the two fits misses."""
-    noises = np.outer(own.var(axis=1), part.fit.noise)
-    bound = np.sqrt(noises * part.missed * (law_missed or part.missed))
-    return (values @ part.leak).clip(-bound, bound)
+    # Both fits gauge how fine the shared structure is, so x's counts too, up to a standard error.
+    missed = max(part.missed, min(law_missed, np.sqrt(own.shape[1])))
+    bound = np.sqrt(np.outer(own.var(axis=1), part.fit.noise) * missed * (law_missed or missed))
+    return (missed * (values @ part.leak)).clip(-bound, bound)
 
 
 def _allow_for(scores: np.ndarray, bias: np.ndarray) -> np.ndarray:
