@@ -128,7 +128,7 @@ def test_long_ids_as_floats_are_refused():
 def test_transform_keeps_dates_and_numbers(container):
     days = [datetime.date(2020, 1, 1 + k) for k in LEVEL]
     table = container({"u": U, "day": days, "v": V})
-    y = U + 0.1 * np.sin(np.arange(120))
+    y = U + 0.1 * np.random.default_rng(1).normal(size=120)
     kept = cpt.ConditionalSelector(alpha=0.03, given="day", **QUICK).fit(table, y).transform(table)
     assert kept[:, 0].tolist() == U.tolist() and kept[:, 1].tolist() == days
     selector = cpt.ConditionalSelector(alpha=0.03, **QUICK).fit(table, y)

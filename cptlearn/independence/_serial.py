@@ -13,7 +13,8 @@ from scipy import fft
 
 from .._random import stream
 from .._tables import Table, time_columns
-from ..learning import Design
+from ..conditional import FEW_VALUES
+from ..learning import EXACT_FIT, Design
 from ..results import IndependenceResult
 from ..statistics import Problem, Statistic
 
@@ -44,23 +45,20 @@ class Memory(NamedTuple):
     length: float  # The mean lag of the terms that cause it.
     period: int  # The lag of the largest term.
 
+    @property
+    def matters(self) -> bool:
+        return self.excess > _TOLERATED_EXCESS and self.evidence > _LIKELY
+
 
 def count_blocks(
     problem: Problem, statistic: Statistic, summary: IndependenceResult
 ) -> IndependenceResult:
     """Make blocks the groups of `problem` if its rows need them, and say so in the summary."""
-    design, first = problem.design, np.arange(len(problem.x))
+    first = np.arange(len(problem.x))
     if problem.groups is not None:  # Duplicates, of which the first speaks for all.
         first = np.unique(problem.groups, return_index=True)[1][problem.groups]
-    model = getattr(statistic, "outcome_model", "linear")
-    found = _find_order(
-        problem.residuals(problem.observed)[..., 0].T,
-        problem.residualise(model).residuals,
-        design,
-        _times(design.whole, problem.x, problem.outcome.table),
-        first == np.arange(len(first)),
-        stream(problem.seed, 7),
-    )
+    residuals = problem.residualise(getattr(statistic, "outcome_model", "linear")).residuals
+    found = _find_order(problem, residuals, first == np.arange(len(first)))
     if found is None or not (statistic.counts_groups or found[0].evidence > _CERTAIN):
         return summary
     if not statistic.counts_groups:
@@ -80,35 +78,54 @@ def count_blocks(
 
 
 def _find_order(
-    x: np.ndarray,
-    y: np.ndarray,
-    design: Design,
-    times: list[np.ndarray],
-    among: np.ndarray,
-    rng: np.random.Generator,
+    problem: Problem, y: np.ndarray, among: np.ndarray
 ) -> tuple[Memory, Ordering] | None:
-    """Find an order in which columns of the residuals `x` and `y` are both autocorrelated.
+    """Find an order in which x's residuals and `y`, the outcome's, are both autocorrelated.
 
-    The rows are tried as they stand and in the order of `times`, also within each level of the
-    largest factor. Only those `among` count as evidence.
+    The rows are tried as they stand and by any dates, also within each level of the largest
+    factor. Only those `among` count as evidence.
     """
+    x, design = problem.residuals(problem.observed)[..., 0].T, problem.design
     if among.sum() < _FEWEST_ROWS or not (x.any() and y.any()):
         return None
     units = design.shared("units", lambda: _units(design))
     if units is not None:
+        rng = stream(problem.seed, 9)
         x, y = (_uncentred(columns, units, rng) for columns in (x, y))
 
-    def measure(ordering: Ordering) -> tuple[Memory, Ordering]:
+    def measure(ordering: Ordering, x: np.ndarray = x, y: np.ndarray = y) -> Memory:
         rows = ordering.rows[among[ordering.rows]]
-        return _memory(_most_persistent(x[rows]), _most_persistent(y[rows])), ordering
+        return _memory(_most_persistent(x[rows]), _most_persistent(y[rows]))
 
-    found = [measure(ordering) for ordering in _orderings(len(x), units, times)]
+    orderings = _orderings(len(x), units, _times(design.whole, problem.x, problem.outcome.table))
+    found = [(measure(ordering), ordering) for ordering in orderings]
     if units is None and found[0][0].period > 1:
         # A panel listed by date repeats its units at a fixed lag, and a season does so too.
         phases = np.arange(len(x)) % found[0][0].period
-        found.append(measure(Ordering(np.argsort(phases, kind="stable"), phases)))
-    found = [(m, o) for m, o in found if m.excess > _TOLERATED_EXCESS and m.evidence > _LIKELY]
-    return max(found, key=lambda pair: pair[0].excess, default=None)
+        ordering = Ordering(np.argsort(phases, kind="stable"), phases)
+        found.append((measure(ordering), ordering))
+    found = [pair for pair in found if pair[0].matters]
+    if not found:
+        return None
+    # A table sorted by y passes that order on to x only through a real effect, and likewise back.
+    best = max(found, key=lambda pair: pair[0].excess)
+    alone = _beyond(x, y, problem.outcome.table), _beyond(y, x, problem.x)
+    confirmed = measure(best[1], x=alone[0]).matters and measure(best[1], y=alone[1]).matters
+    return best if confirmed else None
+
+
+def _beyond(columns: np.ndarray, residuals: np.ndarray, other: Table) -> np.ndarray:
+    """Take out of `columns` what the `other` variable explains, by its values or `residuals`."""
+    terms = [np.ones((len(other), 1)), residuals / (residuals.std(axis=0) + 1e-300)]
+    for values, categories in zip(other.values.T, other.categories, strict=True):
+        distinct = np.unique(values)
+        if categories is not None or len(distinct) <= FEW_VALUES:
+            terms.append(values[:, None] == distinct)
+        else:
+            terms.append(((values - values.mean()) / values.std())[:, None] ** [1, 2, 3])
+    basis = np.hstack(terms)
+    left = columns - basis @ np.linalg.lstsq(basis, columns)[0]
+    return left * (left.var(axis=0) > EXACT_FIT * columns.var(axis=0))
 
 
 def _times(*tables: Table) -> list[np.ndarray]:
@@ -149,21 +166,17 @@ def _most_persistent(columns: np.ndarray) -> np.ndarray:
 
 def _memory(x: np.ndarray, y: np.ndarray) -> Memory:
     """Measure two series of mean zero and length one."""
-    n, shared = len(x), x @ y
-    # A table sorted by y passes y's order on to x only through a real effect, so that goes first.
-    series = np.array([x, y, x - shared * y, y - shared * x])
+    n = len(x)
     size = fft.next_fast_len(n + n // 4, real=True)
-    covariances = fft.irfft(np.abs(fft.rfft(series, size)) ** 2, size)[:, : n // 4]
-    a, b, a_alone, b_alone = covariances[:, 1:] / (covariances[:, :1] + 1e-9)
+    a, b = fft.irfft(np.abs(fft.rfft([x, y], size)) ** 2, size)[:, 1 : n // 4]
     near = slice(int(2 * np.sqrt(n)))
     error = np.sqrt(max(a[near] @ a[near], b[near] @ b[near]) / n) + 1e-300
-    least = min(a_alone[near] @ b[near], a[near] @ b_alone[near])
     # Geyer's (1992) rule: the terms end where a pair of them first fails to be positive.
     terms = a * b
     kept = terms[: 1 + np.argmax(np.append(terms[1:] + terms[:-1] <= 0, True))].clip(0)
     length = 2 * (kept @ np.arange(1, len(kept) + 1)) / (1 + 2 * kept.sum())
     period = 1 + int(terms.argmax()) if 2 * terms.max() > _TOLERATED_EXCESS else 1
-    return Memory(2 * least, least / error, length, period)
+    return Memory(2 * terms[near].sum(), terms[near].sum() / error, length, period)
 
 
 def _cut(memory: Memory, ordering: Ordering, name: str) -> np.ndarray:

@@ -9,6 +9,7 @@ from ._model import Regression
 
 # Among the distinct values, this share at each end, and at least one, may be wild.
 _WILD_SHARE = 0.01
+_CLOSE = 0.05  # A fit that leaves less of the variance would notice one tamed value.
 
 
 def usual_range(values: np.ndarray) -> tuple[float, float]:
@@ -45,11 +46,9 @@ def regress_tamed(
 ) -> tuple[Regression, np.ndarray]:
     """Regress tamed targets, and give them too; but not if taming is what spoils a close fit."""
     pulled = np.column_stack([tamed(target, design) for target in targets.T])
-    regression, changed = regress(pulled), (pulled != targets).any(axis=1)
-    if changed.any():
-        errors = regression.fit.left_out() ** 2
-        if errors[changed].sum() > errors[~changed].sum():
-            raw = regress(targets)
-            if (raw.fit.noise * raw.scale**2 <= regression.fit.noise * regression.scale**2).all():
-                return raw, targets
+    regression = regress(pulled)
+    if regression.fit.unexplained.max() < _CLOSE and (pulled != targets).any():
+        raw = regress(targets)
+        if (raw.fit.noise * raw.scale**2 <= regression.fit.noise * regression.scale**2).all():
+            return raw, targets
     return regression, pulled

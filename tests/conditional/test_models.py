@@ -178,7 +178,7 @@ def test_auto_pays_for_trees_on_a_rough_truth():
         model = cpt.AutoConditional(max_complexity=complexity, random_state=0).fit(
             Z[:3000], x[:3000]
         )
-        scores[complexity] = model.score(Z[3000:], x[3000:])
+        scores[complexity] = -np.var(x[3000:] - model.predict_distribution(Z[3000:]).mean)
     assert "boxes" in model.description_
     assert scores["linear"] < scores["smooth"] < scores["trees"]
 
