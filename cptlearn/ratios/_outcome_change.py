@@ -11,6 +11,7 @@ from ..conditional import AutoConditional, law_from_own_rows
 from ..independence import conditional_permutation_test
 from ..learning import Design
 from ..results import adjust
+from ..statistics import GCM
 from ._pooled import Pooled
 
 _MIN_LABELS = 10
@@ -26,7 +27,7 @@ def outcome_pvalue(
 ) -> float:
     """Test that a row's sample is independent of y given X, on the `usable` rows with a label.
 
-    One conditional test looks at y's level. A second looks at its slopes and its noise, whose
+    One conditional test looks at y's level and its noise. A second looks at its slopes, whose
     changes may leave the level alone. Holm's rule joins them.
     """
     from scipy.stats import rankdata
@@ -46,19 +47,22 @@ def outcome_pvalue(
         return 1.0
     residuals, fitted = _fit(pooled, outcome, seed)
     modifiers = rankdata(_modifiers(pooled.table, fitted), axis=0) / (len(rows) + 1) - 0.5
-    shapes = np.column_stack([np.abs(residuals), residuals[:, None] * modifiers])
+    level = np.column_stack([Encoder(outcome).transform(outcome), np.abs(residuals)])
+    # Products with residuals have a mean near zero at every X, so they need no flexible fit.
+    tests = (level, GCM()), (residuals[:, None] * modifiers, GCM("linear"))
     pvalues = [
         conditional_permutation_test(
             pooled.is_target,
             tested,
             pooled.table.values,
+            statistic=statistic,
             n_resamples=_N_RESAMPLES,
             groups=pooled.groups,
             max_exceedances=_MAX_EXCEEDANCES,
             categorical_features=pooled.categorical,
             random_state=seed,
         ).pvalue
-        for tested in (Encoder(outcome).transform(outcome), shapes)
+        for tested, statistic in tests
     ]
     return float(adjust(np.array(pvalues), "holm").min())
 
