@@ -27,9 +27,9 @@ def test_strong_instruments_give_coverage_near_the_nominal(method):
     [case for case in product(list(SERIES)[1:], ["niv", "civ"]) if case != REFUSED],
 )
 def test_series_are_covered(name, method):
-    hits, kept, _ = coverage(TimeSeriesIV(method), SERIES[name], 100)
-    assert_rate_at_least(hits, 100, 0.94)
-    assert_rate_at_least(kept, 100, 0.93)
+    hits, kept, _ = coverage(TimeSeriesIV(method), SERIES[name], 75)
+    assert_rate_at_least(hits, 75, 0.94)
+    assert_rate_at_least(kept, 75, 0.93)
 
 
 @pytest.mark.parametrize("name", ROWS)

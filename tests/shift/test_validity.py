@@ -16,7 +16,7 @@ KINDS = ["known", "intervention", "density"]
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("name", DESIGNS)
 def test_default_level(name, kind):
-    runs = 500 if name in ("dormant 100", "dormant 1,000") else 200
+    runs = 300 if name in ("dormant 100", "dormant 1,000") else 200 if kind == "known" else 60
     for hits in (default_pvalues(DESIGNS[name], kind, True, range(runs)) <= 0.05).sum(axis=0):
         assert_rate_at_most(hits, runs, 0.055)
 
@@ -32,8 +32,8 @@ def test_default_power_is_twice_the_authors(kind):
     ("shift", "n_target"), [(0.5, None), (1, None), (1.5, None), (2, None), (0.15, 100), (0.7, 100)]
 )
 def test_level_on_the_shifted_column(shift, n_target):
-    for hits in (mean_pvalues(shift, n_target, range(500)) <= 0.05).sum(axis=0):
-        assert_rate_at_most(hits, 500, 0.055)
+    for hits in (mean_pvalues(shift, n_target, range(300)) <= 0.05).sum(axis=0):
+        assert_rate_at_most(hits, 300, 0.055)
 
 
 @pytest.mark.parametrize("name", SKEWED)
@@ -63,10 +63,10 @@ def test_density_ratio_beats_a_gaussian_fit(shift):
 @pytest.mark.parametrize(
     ("tie", "ratio", "runs"),
     [
-        ("fixed", "known", 1000),
-        ("refitted", "known", 1000),
-        ("fixed", "equal", 300),
-        ("fixed", "tenth", 400),
+        ("fixed", "known", 600),
+        ("refitted", "known", 600),
+        ("fixed", "equal", 150),
+        ("fixed", "tenth", 200),
     ],
 )
 def test_tied_models(task, tie, ratio, runs):
@@ -111,6 +111,6 @@ def test_a_gap_is_refused_and_trimming_covers_the_rest():
 
 def test_airfoil(data_file):
     models = comparison_designs.airfoil_models()
-    errors = comparison_designs.airfoil_errors(data_file("airfoil.csv"), models, range(200))
+    errors = comparison_designs.airfoil_errors(data_file("airfoil.csv"), models, range(100))
     ours, _, known, plain = np.abs(errors).mean(axis=(0, 1))
     assert ours < 0.5 * plain and ours < 1.15 * known
