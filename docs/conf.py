@@ -13,7 +13,7 @@ extensions = [
     "sphinx.ext.autosummary",
     "sphinx_gallery.gen_gallery",
 ]
-exclude_patterns = ["_build", "_papers_*.md"]
+exclude_patterns = ["_build", "_papers_*.md", "tables"]
 html_theme, html_title, html_show_copyright = "furo", "cptlearn", False
 default_role = "py:obj"
 myst_heading_anchors = 3
