@@ -44,7 +44,14 @@ from .iv import (
     var_identifiability,
 )
 from .pipeline import Pipeline, make_pipeline
-from .plotting import FitDisplay, MixingDisplay, MovementDisplay, NullDistributionDisplay
+from .plotting import (
+    FitDisplay,
+    MixingDisplay,
+    MovementDisplay,
+    NullDistributionDisplay,
+    QQDisplay,
+    VolcanoDisplay,
+)
 from .ratios import (
     DegenerateWeightsError,
     DensityRatio,
@@ -57,10 +64,15 @@ from .ratios import (
 from .results import FitDiagnostics, IndependenceResult, MixingDiagnostics, MovementDiagnostics
 from .sampling import sample_distinct, sample_permutations
 from .selection import (
+    AssociationResult,
     ConditionalEliminator,
     ConditionalSelector,
+    ImportanceDisplay,
+    ImportanceResult,
     SelectionDisplay,
     SelectionSummary,
+    conditional_associations,
+    conditional_importance,
     conditional_scores,
 )
 from .shift import (
@@ -82,6 +94,7 @@ __version__ = "0.1.0"
 __all__ = [
     "GCM",
     "HSIC",
+    "AssociationResult",
     "AutoConditional",
     "CIVConditions",
     "Categorical",
@@ -107,6 +120,8 @@ __all__ = [
     "IVSummary",
     "IVTest",
     "Identifiability",
+    "ImportanceDisplay",
+    "ImportanceResult",
     "IndependenceResult",
     "InterventionRatio",
     "Joint",
@@ -123,6 +138,7 @@ __all__ = [
     "NullDistributionDisplay",
     "Pipeline",
     "PropensityRatio",
+    "QQDisplay",
     "ResamplingResult",
     "Scorer",
     "SelectionDisplay",
@@ -131,6 +147,7 @@ __all__ = [
     "ShiftReport",
     "Statistic",
     "TimeSeriesIV",
+    "VolcanoDisplay",
     "WeakInstrumentWarning",
     "WeightDiagnostics",
     "WeightedResamplingTest",
@@ -138,6 +155,8 @@ __all__ = [
     "Weights",
     "civ_conditions",
     "compare_models",
+    "conditional_associations",
+    "conditional_importance",
     "conditional_permutation_test",
     "conditional_randomization_test",
     "conditional_scores",

@@ -8,6 +8,7 @@ from ._fit_checks import diagnose_fit
 from ._functions import conditional_permutation_test, conditional_randomization_test
 from ._sample import Sample
 from ._testers import ConditionalPermutationTest, ConditionalRandomizationTest, Tester
+from ._units import find_units
 
 __all__ = [
     "ConditionalPermutationTest",
@@ -24,6 +25,7 @@ __all__ = [
     "diagnose_mixing",
     "diagnose_movement",
     "excess_error_bound",
+    "find_units",
     "model_seed",
     "prepare",
 ]

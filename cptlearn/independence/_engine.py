@@ -37,6 +37,7 @@ from ._checks import check_outcome_left_out, is_linear_function, why_nothing_to_
 from ._experiment import Experiment
 from ._sample import Sample
 from ._serial import count_blocks
+from ._tail import Tail
 from ._units import Units, check_order_is_free, find_units, within_groups
 
 
@@ -118,8 +119,10 @@ def run_test(
         if law is None or groups is not None:
             sample.dependent = dependent_rows(z, x, groups)
         experiment = prepare(sample, options, seed, fitted)
+        tail = experiment.tail
         experiment.run(options.n_resamples, options.n_jobs, options.verbose)
-    return experiment.result()
+    result = experiment.result()
+    return result if tail is None else tail.added_to(result, experiment.n_extreme)
 
 
 def prepare(
@@ -229,6 +232,7 @@ def _assemble(
     rng, values = stream(seed, 1), encode_possible(law, units.x)
     movable = statistic.movable_rows(len(sample.x), sample.dependent, rng)
     source: Any = law
+    followed = law  # By the copies.
     if options.method == "randomization" and not isinstance(law, Exchangeable):
         reference = law.draw(rng, 1)
         moments = law if hasattr(law, "mean") else law.with_moments(reference[..., 0])
@@ -240,9 +244,9 @@ def _assemble(
             strata = np.where(units.from_rows(movable), 0 if strata is None else strata, alone)
         guide = moments if options.pairing == "auto" else None
         # A learned law's noise comes from the rounded x, so its density holds the rounding already.
-        swapped = law if summary.law_source == KNOWN else law.unrounded()
+        followed = law if summary.law_source == KNOWN else law.unrounded()
         source = StarSampler(
-            values, swapped, guide, n_sweeps=options.n_sweeps, strata=strata, rng=rng
+            values, followed, guide, n_sweeps=options.n_sweeps, strata=strata, rng=rng
         )
         reference, summary = source.hub[:, :, None], replace(summary, n_sweeps=source.n_sweeps)
     observed = values[:, :, None]
@@ -282,6 +286,17 @@ def _assemble(
             "which are then the same."
         )
     experiment = Experiment(summary, source, scorer, units.of_row, seed, options.max_exceedances)
+    if scorer.sums is not None:
+        experiment.tail = Tail(
+            scorer.sums,
+            source,
+            followed,
+            moments,
+            values.copy(),
+            units.design.strata,
+            units.of_row,
+            seed,
+        )
     if options.draft and not law.is_discrete:
         left, whole = (
             v[..., 0].var(axis=1) for v in (problem.residuals(observed), moments.features(observed))

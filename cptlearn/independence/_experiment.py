@@ -12,6 +12,7 @@ from .._random import stream
 from ..results import IndependenceResult, is_extreme, monte_carlo_pvalue
 from ..sampling import block_size, block_sizes
 from ..statistics import Scorer
+from ._tail import Tail
 
 # A task is a run of blocks: long enough to hide joblib's overhead, short enough for Ctrl-C.
 _TASK_VALUES = 2**23
@@ -31,6 +32,7 @@ class Experiment:
     null: np.ndarray = field(default_factory=lambda: np.empty(0))
     n_extreme: int = 0
     unexplained: float = 1.0  # The least share of its variance that Z leaves in a numeric x.
+    tail: Tail | None = None
     _n_blocks: int = 0
 
     def score(self, copies: np.ndarray) -> np.ndarray:
@@ -88,7 +90,8 @@ class Experiment:
             self.n_extreme = len(extreme)
             if limit is not None and self.n_extreme >= limit:
                 self.null, self.n_extreme = self.null[: extreme[limit - 1] + 1], limit
-                self.source = self.scorer = None  # A selector holds thousands of these.
+                # A selector holds thousands of these.
+                self.source = self.scorer = self.tail = None
 
     @property
     def ended(self) -> bool:

@@ -5,7 +5,7 @@ likelihood admits and weighs. The fit is a linear smoother, so its held-out pred
 effect on any other vector have closed forms.
 """
 
-from ._design import Design
+from ._design import Design, indicator_matrix
 from ._estimators import (
     Learner,
     name_gaps,
@@ -16,7 +16,8 @@ from ._estimators import (
 )
 from ._glm import GeneralisedLinear, TooManyCoefficientsError
 from ._model import Adjustment, Regression
-from ._smoother import EXACT_FIT, Smoother
+from ._shared import SharedBasis
+from ._smoother import EXACT_FIT, Smoother, standardise
 from ._wild import regress_tamed, tamed, usual_range
 
 # What a user may ask for, from the cheapest.
@@ -30,14 +31,17 @@ __all__ = [
     "GeneralisedLinear",
     "Learner",
     "Regression",
+    "SharedBasis",
     "Smoother",
     "TooManyCoefficientsError",
+    "indicator_matrix",
     "name_gaps",
     "plain_labels",
     "predict_held_out",
     "regress_tamed",
     "seeded_clone",
     "split_folds",
+    "standardise",
     "tamed",
     "usual_range",
 ]

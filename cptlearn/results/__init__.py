@@ -1,6 +1,7 @@
 """Result objects, the p-value rules, and the corrections for many tests."""
 
 from ._corrections import CORRECTIONS, adjust, rejects, threshold
+from ._deferred import Deferred
 from ._diagnostics import FitDiagnostics, MixingDiagnostics, MovementDiagnostics
 from ._independence import IndependenceResult
 from ._pvalue import ALTERNATIVES, TIE_TOLERANCE, is_extreme, monte_carlo_pvalue
@@ -10,6 +11,7 @@ __all__ = [
     "ALTERNATIVES",
     "CORRECTIONS",
     "TIE_TOLERANCE",
+    "Deferred",
     "FitDiagnostics",
     "IndependenceResult",
     "MixingDiagnostics",

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..plotting import NullDistributionDisplay
+from ._deferred import Deferred
 from ._report import Report, format_fields
 
 
@@ -70,6 +71,16 @@ class IndependenceResult(Report):
     n_sweeps: int | None = None
     determined_by: tuple = ()
     message: str = ""
+    _tail: Deferred = field(default_factory=Deferred)
+
+    @property
+    def tail_pvalue(self) -> float | None:
+        """For "gcm" and the correlations, the p-value that endless copies would give.
+
+        It is `pvalue` itself where that is precise. Otherwise it is a saddlepoint approximation,
+        which is computed on first use, and can be far below 1 / (1 + copies).
+        """
+        return self._tail.get() if self.n_resamples else 1.0
 
     @property
     def n_resamples(self) -> int:
@@ -88,8 +99,12 @@ class IndependenceResult(Report):
         rows += f" ({self.n_omitted:,} omitted for gaps)" if self.n_omitted else ""
         contrast = f" ({self.contrast})" if self.contrast else ""
         level = "exact" if self.exact else "approximate"
+        pvalue = f"{self.pvalue:.4g} ({error})"
+        if self.pvalue <= 1 / (1 + self.n_resamples):
+            pvalue = f"≤ {self.pvalue:.4g} (the least that {self.n_resamples:,} copies can show)"
+            pvalue += f"; about {self.tail_pvalue:.1g} by its tail" if self.tail_pvalue else ""
         fields = [
-            ("p-value", f"{self.pvalue:.4g} ({error})" if self.n_resamples else "1"),
+            ("p-value", pvalue if self.n_resamples else "1"),
             ("statistic", f"{self.statistic:.4g} ({self.statistic_name}, {self.alternative})"),
             ("estimate", "" if self.estimate is None else f"{self.estimate:+.3g}{contrast}"),
             ("rows", rows),

@@ -11,6 +11,7 @@ from .._tables import Table
 from ..distributions import Distribution
 from ..learning import Design
 from ._outcome import Outcome, OutcomeFit, OutcomeModel
+from ._terms import RowSums
 
 
 @dataclass
@@ -91,6 +92,8 @@ class Scorer(NamedTuple):
         Anything that the result should say.
     outcome_model : str, optional
         The model of y given Z, in a few words.
+    sums : optional
+        For the built-in sums over rows, their terms, from which the far tail is found.
 
     Examples
     --------
@@ -106,6 +109,7 @@ class Scorer(NamedTuple):
     estimate: float | None = None
     note: str = ""
     outcome_model: str = ""
+    sums: RowSums | None = None
 
 
 class Statistic(BaseEstimator):

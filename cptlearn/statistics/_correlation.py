@@ -6,6 +6,7 @@ import numpy as np
 
 from ._base import Problem, Scorer, Statistic
 from ._sums import Centred, largest, ratio, weighted_sums
+from ._terms import RowSums
 
 
 class Correlation(Statistic):
@@ -27,9 +28,12 @@ class Correlation(Statistic):
         targets -= targets.mean(axis=1, keepdims=True)
         targets /= np.linalg.norm(targets, axis=1, keepdims=True)
         weights = np.vstack([targets, np.ones(targets.shape[1])])
-        score = partial(_score, Centred(problem.moments, centre), weights)
+        features = Centred(problem.moments, centre)
+        score = partial(_score, features, weights)
         signed = len(centre) == 1 == len(targets)
-        return Scorer(score, signed, 1.0, float(score(problem.observed)[0]) if signed else None)
+        estimate = float(score(problem.observed)[0]) if signed else None
+        sums = RowSums(features, targets, np.ones(targets.shape))
+        return Scorer(score, signed, 1.0, estimate, sums=sums)
 
 
 def _score(features: Centred, weights: np.ndarray, copies: np.ndarray) -> np.ndarray:

@@ -7,11 +7,17 @@ import numpy as np
 from .._random import stream
 from ..learning import EXACT_FIT, Adjustment, Smoother
 from ._base import Problem
-from ._sums import FeatureMap, ratio, weighted_sums
+from ._sums import Centred, FeatureMap, ratio, weighted_sums
+from ._terms import RowSums
 
 # A variance estimated from this many typical terms gets as much weight as the law's own.
 _PRIOR_TERMS = 10.0
 _SIGNIFICANT = 1.5  # No usual level rejects below this normal score.
+
+
+def prior_share(expected: np.ndarray, fourth: np.ndarray) -> np.ndarray:
+    """Give the weight of a sum's `expected` variance, from its terms' expected `fourth` powers."""
+    return _PRIOR_TERMS / (_PRIOR_TERMS + expected**2 / (fourth + 1e-300))
 
 
 class Covariances:
@@ -40,6 +46,11 @@ class Covariances:
         sums, variances = self._plain(copies)
         return sums, self._trust * variances + self._prior
 
+    def row_sums(self, features: Centred, groups: np.ndarray | None) -> RowSums:
+        """Describe the same sums and variances by their terms."""
+        trust, prior = (np.atleast_3d(part)[..., 0] for part in (self._trust, self._prior))
+        return RowSums(features, self._first, self.residuals, trust, prior, groups)
+
     def _plain(self, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._group_sums is None:
             return weighted_sums(self.features, copies, self._first, self._second)
@@ -56,8 +67,7 @@ class Covariances:
         fourth moment over its second. The count of terms is Satterthwaite's (1946).
         """
         expected = variances @ self._second.T
-        terms = expected**2 / (sizes[:, None] * (variances @ self._second.T**2) + 1e-300)
-        share = (_PRIOR_TERMS / (_PRIOR_TERMS + terms))[..., None]
+        share = prior_share(expected, sizes[:, None] * (variances @ self._second.T**2))[..., None]
         self._prior = share * expected[..., None]
         # The law knows nothing of dependence within groups, so there it may only add.
         self._trust = 1 - share if self._group_sums is None else 1.0

@@ -61,7 +61,8 @@ class GCM(Statistic):
         if signed:
             r, s = own[0], covariances.residuals[0]
             estimate = float(ratio(r @ s, (r @ r) * (s @ s)))
-        return Scorer(partial(_score, covariances), signed, 1.0, estimate, fit.note, fit.model)
+        score, sums = partial(_score, covariances), covariances.row_sums(features, problem.groups)
+        return Scorer(score, signed, 1.0, estimate, fit.note, fit.model, sums)
 
 
 def _bounds(problem: Problem, reference: np.ndarray) -> np.ndarray | None:
