@@ -40,3 +40,17 @@ def _cell(value):
     if isinstance(value, int):
         return f"{value:,}"
     return "" if np.isnan(value) else f"{value:.3f}"
+
+
+def publish_parts(prefix, parts, description):
+    """Make the named tables, from generators that yield a header and then rows."""
+
+    def maker(part):
+        def make(_):
+            rows = part()
+            publish(f"{prefix}_{part.__name__}", next(rows), rows)
+
+        make.__name__ = part.__name__
+        return make
+
+    main(map(maker, parts), description)
