@@ -184,12 +184,12 @@ def few_of_many(rng, p, effect=0.35, n=100):
     return {"x": z[:, 0] + u, "y": z[:, 0] + effect * u + v, "z": z}
 
 
-def pvalues(test, design, runs, **options):
+def pvalues(test, design, runs, first=0, **options):
     """Run a test on `runs` draws of a design; run k is the same wherever it is used."""
     return np.array(
         [
             test(**design(np.random.default_rng(k)), random_state=k, **options).pvalue
-            for k in range(runs)
+            for k in range(first, first + runs)
         ]
     )
 

@@ -44,6 +44,47 @@ def _dense(rng, z, width=4):
     return np.tanh(z @ directions + rng.normal(size=width)) @ rng.normal(size=width)
 
 
+def _bumps(rng, a, count=4):
+    centres, widths = rng.normal(size=(count, a.shape[1])), rng.uniform(0.7, 1.5, count)
+    return np.exp(-((a[:, None] - centres) ** 2).sum(axis=2) / (2 * widths**2)) @ rng.normal(
+        size=count
+    )
+
+
+def _formula(rng, a):
+    """Join the columns, two at a time, by operations that a scientist might write."""
+    operations = [
+        lambda u, v: u * v,
+        lambda u, v: u / (1 + v**2),
+        lambda u, v: np.abs(u - v),
+        lambda u, v: np.log1p(u**2 + v**2),
+        lambda u, v: u + np.sin(2 * v),
+        np.minimum,
+    ]
+    total = a[:, 0]
+    for column in a.T[1:]:
+        total = _standard(operations[rng.integers(len(operations))](total, column))
+    return total
+
+
+def _polynomial(rng, a, terms=5):
+    factors = (rng.integers(a.shape[1], size=rng.integers(1, 5)) for _ in range(terms))
+    return sum(rng.normal() * _standard(a[:, chosen].prod(axis=1)) for chosen in factors)
+
+
+def _regimes(rng, a, count=3):
+    """The first column's bands each have a linear model of their own."""
+    band = np.digitize(a[:, 0], np.sort(rng.uniform(-1, 1, count - 1)))
+    slopes = rng.normal(size=(count, a.shape[1]))
+    return rng.normal(size=count)[band] + (a * slopes[band]).sum(axis=1)
+
+
+def _districts(rng, a, count=5):
+    """A constant for each cell of a Voronoi diagram, whose borders lie along no column."""
+    centres = a[rng.choice(len(a), count, replace=False)]
+    return rng.normal(size=count)[((a[:, None] - centres) ** 2).sum(axis=2).argmin(axis=1)]
+
+
 # The families that the learner was tuned on. All but "dense" read two to four columns.
 TUNED = {
     "additive": _additive,
@@ -52,7 +93,14 @@ TUNED = {
     "process": _process,
     "trees": _trees,
 }
-FRESH = {}
+# These were written once the learner was final. Whoever tunes on them should write five more.
+FRESH = {
+    "bumps": _bumps,
+    "formula": _formula,
+    "polynomial": _polynomial,
+    "regimes": _regimes,
+    "districts": _districts,
+}
 FAMILIES = TUNED | {"dense": _dense} | FRESH
 
 

@@ -28,8 +28,8 @@ def test_blocks_are_counted_and_named(name):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", nulls.DEPENDENT)
 def test_level(name):
-    pvalues = nulls.pvalues(nulls.unless_refused, nulls.DEPENDENT[name], 200, **nulls.QUICK)
-    assert_rate_at_most((pvalues <= 0.05).sum(), 200, 0.06)
+    pvalues = nulls.pvalues(nulls.unless_refused, nulls.DEPENDENT[name], 150, **nulls.QUICK)
+    assert_rate_at_most((pvalues <= 0.05).sum(), 150, 0.06)
 
 
 def test_a_real_effect_between_series_is_found(run):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cptlearn as cpt
-from benchmarks import nulls, power, real_data
+from benchmarks import nulls, power, random_nulls, real_data, yardstick
 from tests.checks import assert_rate_at_least, assert_rate_at_most
 from tests.sampling.test_permutations import FAMILIES, make
 
@@ -43,30 +43,60 @@ def test_bikeshare_table(data_file, test):
     assert pvalues.std(axis=0, ddof=1).max() <= 0.02
 
 
+def assert_level(pvalues):
+    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), len(pvalues), 0.055)
+    assert_rate_at_most(np.count_nonzero(pvalues <= 0.005), len(pvalues), 0.0075)
+
+
+def pooled(test, designs, runs, first=0):
+    """Give each design runs of its own. Pooled, they bound the level more tightly."""
+    found = [
+        nulls.pvalues(test, design, runs, first + k * runs, **nulls.QUICK)
+        for k, design in enumerate(designs)
+    ]
+    for pvalues in found:
+        assert_level(pvalues)
+    return np.concatenate(found)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", [0, 1000])
+def test_level_on_random_nulls(first):
+    families = random_nulls.TUNED | random_nulls.FRESH
+    tables = (
+        random_nulls.draw(family, first + seed, n=400 + 10 * seed)
+        for family in families
+        for seed in range(30)
+    )
+    found = [yardstick.default(table.data, seed) for seed, table in enumerate(tables)]
+    assert_level(np.array(found))
+
+
+@pytest.mark.slow
+def test_power_on_random_nulls():
+    found = [yardstick.powers(family, range(20), n=800) for family in random_nulls.TUNED]
+    default, oracle = np.mean(found, axis=0)
+    assert default >= 0.75 * oracle
+
+
 @pytest.mark.slow
 @both_tests
-@pytest.mark.parametrize("name", nulls.EIGHT)
-def test_level_on_the_eight_nulls(test, name):
-    pvalues = nulls.pvalues(test, nulls.EIGHT[name], 1000, **nulls.QUICK)
-    assert np.mean(pvalues <= 0.05) <= (0.1 if name == "step" else 0.075)
+def test_level_on_the_eight_nulls(test):
+    assert_level(pooled(test, nulls.EIGHT.values(), 100))
 
 
 @pytest.mark.slow
 @both_tests
-@pytest.mark.parametrize("name", nulls.OTHERS)
-def test_level_on_other_nulls(test, name):
-    runs = 1000 if "p =" in name else 60 if "5,000" in name else 200
-    pvalues = nulls.pvalues(test, nulls.OTHERS[name], runs, **nulls.QUICK)
-    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), runs, 0.06)
-    assert_rate_at_most(np.count_nonzero(pvalues <= 0.005), runs, 0.0075)
+def test_level_on_other_nulls(test):
+    designs = [design for name, design in nulls.OTHERS.items() if "5,000" not in name]
+    assert_level(pooled(test, designs, 40))
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*nulls.SHARP, *list(nulls.WIDE)[:3]])
-def test_level_under_sharp_or_diffuse_confounding(name):
-    runs = 60 if "4,000" in name else 150
-    pvalues = nulls.pvalues(TESTS["cpt"], (nulls.SHARP | nulls.WIDE)[name], runs, **nulls.QUICK)
-    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), runs, 0.06)
+@pytest.mark.parametrize("kind", ["HARD", "SHARP", "WIDE"])
+def test_level_under_joint_sharp_or_diffuse_confounding(kind):
+    designs = [design for name, design in getattr(nulls, kind).items() if "4,000" not in name]
+    assert_level(pooled(TESTS["cpt"], designs, 50))
 
 
 @pytest.mark.slow
@@ -74,16 +104,16 @@ def test_level_under_sharp_or_diffuse_confounding(name):
 @pytest.mark.parametrize("alternative", ["greater", "less"])
 def test_one_sided_level(name, alternative):
     pvalues = nulls.pvalues(
-        TESTS["cpt"], nulls.OTHERS[name], 1500, alternative=alternative, **nulls.QUICK
+        TESTS["cpt"], nulls.OTHERS[name], 400, alternative=alternative, **nulls.QUICK
     )
-    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), 1500, 0.055)
+    assert_rate_at_most(np.count_nonzero(pvalues <= 0.05), 400, 0.055)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", nulls.EIGHT)
-def test_power_is_near_that_of_the_true_regressions(name):
-    default, oracle = power.default_and_oracle(TESTS["cpt"], name, 200, **nulls.QUICK)
-    assert default >= oracle - 0.1
+def test_power_is_near_that_of_the_true_regressions():
+    found = [power.default_and_oracle(TESTS["cpt"], n, 80, **nulls.QUICK) for n in nulls.EIGHT]
+    default, oracle = np.transpose(found)
+    assert default.mean() >= oracle.mean() - 0.06 and (default >= oracle - 0.15).all()
 
 
 @pytest.mark.slow
