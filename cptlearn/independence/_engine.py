@@ -310,5 +310,6 @@ def _assemble(
         estimate=scorer.estimate,
         outcome_model=scorer.outcome_model,
         message=message,
+        _slopes=scorer.slopes or {},
     )
     return experiment

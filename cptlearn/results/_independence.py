@@ -1,13 +1,20 @@
 """The result of a conditional independence test."""
 
+import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 
+from .._tables import check_fraction
 from ..plotting import NullDistributionDisplay
 from ._deferred import Deferred
+from ._effect import Slope, robustness_value
 from ._report import Report, format_fields
+
+_MOST_PRINTED = 8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,7 +31,7 @@ class IndependenceResult(Report):
     null_distribution : ndarray of shape (n_resamples,)
         The statistic on each copy. It is empty if nothing was left to test.
     estimate : float or None
-        A signed effect size, where the statistic has one.
+        A signed effect size with no units, such as a correlation, where the statistic has one.
     contrast : str
         Which class of a two-class x or y the estimate counts as the higher.
     law_source : {"known", "fitted elsewhere", "cross-fitted"}
@@ -71,6 +78,7 @@ class IndependenceResult(Report):
     n_sweeps: int | None = None
     determined_by: tuple = ()
     message: str = ""
+    _slopes: dict[Hashable, Slope] = field(default_factory=dict)
     _tail: Deferred = field(default_factory=Deferred)
 
     @property
@@ -81,6 +89,94 @@ class IndependenceResult(Report):
         which is computed on first use, and can be far below 1 / (1 + copies).
         """
         return self._tail.get() if self.n_resamples else 1.0
+
+    @property
+    def effect(self) -> float | dict | None:
+        """For "gcm", the change in y's mean for each unit of x, at fixed Z.
+
+        A class of x is set against the first, and a class of y counts as its probability. With
+        several classes or columns it is a dict by their labels, or by pairs if both have several.
+        """
+        return self._by_label(lambda slope: slope.estimate)
+
+    @property
+    def robustness_value(self) -> float | None:
+        """How strong a confounder that Z lacks would have to be to explain the whole `effect`.
+
+        It is the share that the confounder would need of x's residual variance, and also of
+        y's given x.
+        """
+        if self.estimate is None or not self._slopes:
+            return None
+        return robustness_value(self.estimate)
+
+    def confidence_interval(self, confidence_level: float = 0.95) -> tuple[float, float] | dict:
+        """Give the values of `effect` that the test does not reject.
+
+        The interval of a single effect excludes zero exactly when `pvalue` is at most
+        ``1 - confidence_level``, and is one-sided if the test is. Each of several effects has a
+        two-sided interval of its own, with no correction for their number.
+
+        Parameters
+        ----------
+        confidence_level : float, default=0.95
+            The share of such intervals that should hold the true effect.
+
+        Returns
+        -------
+        (low, high), or a dict of them with the labels of `effect`
+        """
+        check_fraction(confidence_level, "confidence_level")
+        if not self._slopes:
+            reason = self.message if not self.n_resamples else 'Use statistic="gcm".'
+            raise ValueError(f"This result has no effect, and so no interval. {reason}")
+        alpha = round(1 - confidence_level, 12)
+        if len(self._slopes) > 1:
+            normal = -float(ndtri(alpha / 2))
+            return self._by_label(lambda slope: (slope.limit(-1, normal), slope.limit(1, normal)))
+        if not self._can_reject(alpha):
+            raise ValueError(
+                f"{self.n_resamples:,} copies are too few for a {confidence_level:.4g} interval. "
+                f"Raise n_resamples to at least {math.ceil(1 / alpha) - 1:,}."
+            )
+        (slope,), critical = self._slopes.values(), self._critical_value(alpha)
+        return (
+            -math.inf if self.alternative == "less" else slope.limit(-1, critical),
+            math.inf if self.alternative == "greater" else slope.limit(1, critical),
+        )
+
+    def _by_label(self, value: Callable[[Slope], Any]) -> Any:
+        values = {label: value(slope) for label, slope in self._slopes.items()}
+        return values if len(values) > 1 else next(iter(values.values()), None)
+
+    def _can_reject(self, alpha: float) -> bool:
+        """Whether the copies were enough to decide; a run that stops early has decided."""
+        return alpha * (1 + self.n_resamples) >= 1 or self.pvalue > 2 / (1 + self.n_resamples)
+
+    def _critical_value(self, alpha: float) -> float:
+        """Give the normal quantile, moved if need be so that it agrees with the copies at zero.
+
+        Their own quantile would not do elsewhere: under a large effect, copies resemble the data.
+        """
+        critical = -float(ndtri(alpha / 2 if self.alternative == "two-sided" else alpha))
+        observed = -self.statistic if self.alternative == "less" else self.statistic
+        if self.pvalue <= alpha:
+            return min(critical, observed * (1 - 1e-6))
+        return max(critical, observed * (1 + 1e-6))
+
+    def _effect_fields(self) -> list[tuple[str, str]]:
+        if not self._slopes or len(self._slopes) > _MOST_PRINTED:
+            return [("effects", "see effect and confidence_interval()" * bool(self._slopes))]
+        several, fields = len(self._slopes) > 1, []
+        intervals: Any = self.confidence_interval() if several or self._can_reject(0.05) else None
+        for label, slope in self._slopes.items():
+            text = f"{label}: " * several + f"{slope.estimate:+.3g}"
+            if intervals:
+                text += " (95% interval {:.3g} to {:.3g})".format(
+                    *(intervals[label] if several else intervals)
+                )
+            fields.append(("effect", text))
+        return fields
 
     @property
     def n_resamples(self) -> int:
@@ -107,6 +203,7 @@ class IndependenceResult(Report):
             ("p-value", pvalue if self.n_resamples else "1"),
             ("statistic", f"{self.statistic:.4g} ({self.statistic_name}, {self.alternative})"),
             ("estimate", "" if self.estimate is None else f"{self.estimate:+.3g}{contrast}"),
+            *self._effect_fields(),
             ("rows", rows),
             ("law", f"{self.law_source}, so the level is {level}" if self.n_resamples else ""),
             ("x given Z", self.model),

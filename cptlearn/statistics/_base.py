@@ -1,6 +1,6 @@
 """The interface between a statistic and the engine."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from .._tables import Table
 from ..distributions import Distribution
 from ..learning import Design
+from ..results import Slope
 from ._outcome import Outcome, OutcomeFit, OutcomeModel
 from ._terms import RowSums
 
@@ -94,6 +95,8 @@ class Scorer(NamedTuple):
         The model of y given Z, in a few words.
     sums : optional
         For the built-in sums over rows, their terms, from which the far tail is found.
+    slopes : dict, optional
+        For `GCM`, the effects in y's units.
 
     Examples
     --------
@@ -110,6 +113,7 @@ class Scorer(NamedTuple):
     note: str = ""
     outcome_model: str = ""
     sums: RowSums | None = None
+    slopes: dict[Hashable, Slope] | None = None
 
 
 class Statistic(BaseEstimator):

@@ -41,6 +41,8 @@ class Covariances:
         self._first, self._second = self.residuals, self.residuals**2
         self._trust: np.ndarray | float = 1.0
         self._prior: np.ndarray | float = 0.0
+        self._actual: np.ndarray | None = None
+        self._bias: np.ndarray | float = 0.0
 
     def __call__(self, copies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sums, variances = self._plain(copies)
@@ -58,6 +60,13 @@ class Covariances:
         by_group = [self._group_sums.multiply(residual).tocsr() for residual in self.residuals]
         squares = [[((sums @ f) ** 2).sum(axis=0) for sums in by_group] for f in block]
         return self._first @ block, np.array(squares)
+
+    def corrections(self, observed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give the factor on the data's plain variances, and the bias that their sums may have."""
+        plain = self._plain(observed)[1]
+        used, plain = (self._trust * plain + self._prior)[..., 0], plain[..., 0] + 1e-300
+        actual = plain if self._actual is None else self._actual
+        return used / plain * actual / plain, np.broadcast_to(self._bias, plain.shape)
 
     def shrink_variances(self, variances: np.ndarray, sizes: np.ndarray) -> None:
         """Move each variance towards the law's, as far as it rests on few terms.
@@ -94,6 +103,7 @@ class Covariances:
             values = problem.moments.features(problem.observed)[..., 0]
             bias = np.hstack([_bias(values, own, part, problem.law_missed) for part in parts])
             bias *= self._weights
+        self._actual, self._bias = actual, bias
         wanted = _allow_for(ratio(sums, actual), ratio(bias, actual)) * np.sqrt(apparent)
         along = own / ((own**2).sum(axis=1, keepdims=True) + 1e-300)
         moved = self.residuals - (sums - wanted)[:, :, None] * along[:, None]

@@ -9,6 +9,7 @@ from ..learning import usual_range
 from ._base import Problem, Scorer, Statistic
 from ._covariances import Covariances
 from ._outcome import OutcomeModel
+from ._slopes import find_slopes
 from ._sums import Centred, largest, ratio
 
 
@@ -62,7 +63,9 @@ class GCM(Statistic):
             r, s = own[0], covariances.residuals[0]
             estimate = float(ratio(r @ s, (r @ r) * (s @ s)))
         score, sums = partial(_score, covariances), covariances.row_sums(features, problem.groups)
-        return Scorer(score, signed, 1.0, estimate, fit.note, fit.model, sums)
+        # A selector reports no effects, and would pay for them on every feature.
+        slopes = None if problem.design.omitted else find_slopes(problem, fit, covariances)
+        return Scorer(score, signed, 1.0, estimate, fit.note, fit.model, sums, slopes)
 
 
 def _bounds(problem: Problem, reference: np.ndarray) -> np.ndarray | None:

@@ -40,6 +40,7 @@ class OutcomeFit(NamedTuple):
     """The regression of each column of y, with a few words on them."""
 
     parts: list[Adjustment]
+    scales: np.ndarray  # The standard deviation that each target was divided by.
     model: str
     note: str = ""
 
@@ -61,13 +62,19 @@ class Outcome:
         """With `maybe_classes`, a few whole numbers count as classes as well as a scale."""
         self.table, self.seed, self._maybe_classes = table, seed, maybe_classes
         self._columns: list[np.ndarray] = []
+        self.labels: list = []  # One for each target.
         for j, categories in enumerate(table.categories):
-            column = table.select([j])
+            column, name = table.select([j]), table.names[j]
+            if not np.ptp(column.values):
+                continue
             parts = [column.values] * (categories is None)
+            self.labels += [name] * (categories is None)
             if categories is not None or (maybe_classes and _could_be_classes(column.values)):
                 classes, codes = class_codes(column)
                 parts.append(class_targets(codes, len(classes)))
-            self._columns += [np.hstack(parts)] * bool(np.ptp(column.values))
+                listed = classes[len(classes) == 2 :].tolist()
+                self.labels += [c if table.shape[1] == 1 else f"{name}={c}" for c in listed]
+            self._columns.append(np.hstack(parts))
         self.targets = np.hstack([np.empty((len(table), 0)), *self._columns])
         self._shared: dict[tuple[int, str], tuple[Regression, Adjustment]] = {}
 
@@ -103,7 +110,8 @@ class Outcome:
             linear = self.regress(design, self._left_by(model, design, groups), groups, "linear")
             fits, name = [(linear, linear.adjustment(protect))], type(model).__name__
         guarded = not design.sparse and any(part.guard is not None for _, part in fits)
-        return OutcomeFit([part for _, part in fits], name, _GUARDED * guarded)
+        scales = np.concatenate([regression.scale for regression, _ in fits])
+        return OutcomeFit([part for _, part in fits], scales, name, _GUARDED * guarded)
 
     def regress(
         self, design: Design, targets: np.ndarray, groups: np.ndarray | None, complexity: str
