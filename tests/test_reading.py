@@ -13,6 +13,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from sklearn.linear_model import Ridge
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
 import cptlearn as cpt
@@ -42,6 +43,8 @@ def test_objects_serve_in_every_role(kind):
     assert test(LEVEL + U, LEVEL + V, column, **QUICK).pvalue > 0.01
     assert test(column, LEVEL + V, U, **QUICK).pvalue == 0.01
     assert test(LEVEL + V, column, U, **QUICK).pvalue == 0.01
+    model = cpt.CategoricalClassifier(GaussianNB())
+    assert test(column, LEVEL + V, U, conditional=model, **QUICK).pvalue == 0.01
     assert np.isnan(read_table(column.where(LEVEL > 0)).values[:, 0]).tolist() == list(LEVEL == 0)
 
 

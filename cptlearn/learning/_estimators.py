@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from .._random import assign_folds, stream
-from .._tables import Encoder, Table, check_count
+from .._tables import Encoder, Table, check_count, is_number
 
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
@@ -111,6 +111,8 @@ def predict_held_out(
 
 def plain_labels(classes: np.ndarray) -> np.ndarray:
     """Give classes in a dtype that scikit-learn's classifiers accept."""
+    if not all(isinstance(label, str) or is_number(label) for label in classes):
+        return np.arange(len(classes))
     labels = np.array(classes.tolist())
     fractional = labels.dtype.kind == "f" and (labels != labels.round()).any()
     return np.arange(len(labels)) if fractional else labels

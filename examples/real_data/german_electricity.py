@@ -37,6 +37,11 @@ def read_hours(path):
             f"{path} must start with a line that names utc_timestamp and {COLUMNS}, over ISO 8601 "
             f"times and plain numbers. Reading it gave {error!r}"
         ) from error
+    if hours.load_mw.median() < 1000:  # Germany draws tens of thousands of megawatts.
+        raise SystemExit(
+            f"{path} has loads such as {hours.load_mw.median():g} MW, so its points seem to "
+            "separate thousands. Save it with no thousands separator."
+        )
     return hours.loc["2017-11":]
 
 
