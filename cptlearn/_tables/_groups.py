@@ -39,8 +39,8 @@ def read_groups(groups: Any) -> tuple[np.ndarray | None, np.ndarray | None]:
     return first, crossed[0] if crossed else None
 
 
-def read_one_grouping(groups: Any) -> np.ndarray | None:
-    """Give the codes of `groups`, for a method that cannot cluster in two ways."""
+def read_one_grouping(groups: Any) -> Any:
+    """Give the codes of any `groups`, for a method that cannot cluster in two ways."""
     codes, crossed = read_groups(groups)
     if crossed is not None:
         raise ValueError(

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags, indexable
 
 from .._parallel import run_tasks
 from .._random import RandomState, draw_seed, stream
-from .._tables import check_aligned, check_count, check_fraction, read_labels
+from .._tables import check_aligned, check_count, check_fraction, read_labels, read_one_grouping
 from ..learning import seeded_clone
 from ..ratios import (
     MIN_EFFECTIVE_SIZE,
@@ -133,7 +133,7 @@ def compare_models(
     X, y = indexable(X, y)
     rows = row_axis(X)
     check_aligned(X=rows, y=y, groups=groups, sample_weight=sample_weight)
-    codes = None if groups is None else read_labels(groups, "groups")
+    codes = read_one_grouping(groups)
     sampling = read_sampling(sample_weight, np.shape(rows)[0], "sample_weight")
 
     side_data = {

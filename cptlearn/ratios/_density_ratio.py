@@ -14,7 +14,7 @@ from .._tables import (
     check_choice,
     check_count,
     check_table,
-    read_labels,
+    read_one_grouping,
 )
 from ..conditional import dependent_rows
 from ..learning import seeded_clone
@@ -367,7 +367,7 @@ def _require_some(target: Sample) -> Sample:
 def _folds(
     table: Table, groups: Any, n_folds: int, rng: np.random.Generator, name: str
 ) -> tuple[np.ndarray | None, np.ndarray]:
-    codes = None if groups is None else read_labels(groups, f"the groups of {name}")
+    codes = read_one_grouping(groups)
     n_rows, codes = len(table), dependent_rows(table, None, codes)
     count, unit = (n_rows, "rows") if codes is None else (codes.max() + 1, "groups")
     if count < max(n_folds, 4):

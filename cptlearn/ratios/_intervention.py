@@ -6,7 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._random import RandomState, draw_seed, stream
-from .._tables import Table, check_aligned, check_table, complete_rows, read_labels, read_table
+from .._tables import (
+    Table,
+    check_aligned,
+    check_table,
+    complete_rows,
+    read_one_grouping,
+    read_table,
+)
 from ..conditional import CrossFit
 from ..distributions import Distribution
 from ..independence import check_outcome_left_out
@@ -91,7 +98,7 @@ class InterventionRatio(EstimatedRatio):
         self._used = self._locate(table)
         table, seed = table.select(self._used), draw_seed(self.random_state)
         feature, given = _split(table)
-        codes = None if groups is None else read_labels(groups, "groups")
+        codes = read_one_grouping(groups)
         atoms = find_atoms(feature)
         self._conditional = (
             HurdleFit(atoms, given, feature, codes, seed)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._tables import Table, check_aligned, read_labels, read_table
+from .._tables import Table, check_aligned, read_labels, read_one_grouping, read_table
 from ._rows import check_same_form, is_text, stack_tables
 
 
@@ -47,8 +47,8 @@ def pool(
     if groups is not None or groups_target is not None:
         codes = np.arange(len(table))
         if groups is not None:
-            codes[~is_target] = read_labels(groups, "groups")
+            codes[~is_target] = read_one_grouping(groups)
         if groups_target is not None:
-            codes[is_target] = len(source) + read_labels(groups_target, "groups_target")
+            codes[is_target] = len(source) + read_one_grouping(groups_target)
         codes = read_labels(codes, "groups")
     return Pooled(table, is_target, codes)

@@ -12,6 +12,7 @@ from .._tables import (
     complete_rows,
     read_column,
     read_labels,
+    read_one_grouping,
 )
 from ..ratios import (
     MIN_EFFECTIVE_SIZE,
@@ -245,7 +246,7 @@ def _test(
     columns = {name: read_column(column, name) for name, column in data.items()}
     numbers = {name: read_column(np.asarray(w), name) for name, w in weights.items()}
     keep = complete_rows(columns | numbers, nan_policy)
-    codes = None if groups is None else read_labels(groups, "groups")
+    codes = read_one_grouping(groups)
     values, n_omitted = np.array(list(columns.values())).T, int(np.count_nonzero(~keep))
     if n_omitted:
         values, codes = values[keep], None if codes is None else read_labels(codes[keep], "groups")

@@ -89,3 +89,9 @@ def test_nested_groups_are_the_larger_ones_and_three_columns_are_refused(data):
     assert nested.statistic == permutation_test(x, y, z, groups=ward, **options).statistic
     with pytest.raises(ValueError, match="one way or two"):
         permutation_test(x, y, z, groups=np.c_[ward, ward, ward])
+
+
+def test_a_tool_that_clusters_one_way_refuses_crossed_groups():
+    x, _, _, groups = nulls.two_way(np.random.default_rng(0)).values()
+    with pytest.raises(ValueError, match="only one way"):
+        cpt.weighted_mean_test(x, cpt.Weights.known(np.ones(len(x))), groups=groups)
