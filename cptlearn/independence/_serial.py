@@ -27,6 +27,7 @@ _MEMORIES_PER_BLOCK = 14
 _FEWEST_BLOCKS, _FEWEST_MEMORIES = 6, 16
 _UNDERESTIMATE = 1.5  # Residuals, being centred and fitted, show less memory than the noise has.
 _FEWEST_UNITS = 10  # With these many levels of a factor, each can be taken as independent.
+_ROWS_PER_CELL = 4  # With fewer, any table's cells would seem to come one after another.
 _ONLY_SORTED = "If the rows are independent and were only sorted, pass groups=range(n_rows)."
 
 
@@ -105,13 +106,24 @@ def _find_order(
         ordering = Ordering(np.argsort(phases, kind="stable"), phases)
         found.append((measure(ordering), ordering))
     found = [pair for pair in found if pair[0].matters]
-    if not found:
+    if not found or _is_tally(problem):
         return None
     # A table sorted by y passes that order on to x only through a real effect, and likewise back.
     best = max(found, key=lambda pair: pair[0].excess)
     alone = _beyond(x, y, problem.outcome.table), _beyond(y, x, problem.x)
     confirmed = measure(best[1], x=alone[0]).matters and measure(best[1], y=alone[1]).matters
     return best if confirmed else None
+
+
+def _is_tally(problem: Problem) -> bool:
+    """Whether the rows are a table of counts written out, one cell after another."""
+    pair = np.hstack([problem.x.values, problem.outcome.table.values])
+    if any(len(np.unique(column)) > FEW_VALUES for column in pair.T):
+        return False
+    strata = [] if problem.design.strata is None else [problem.design.strata]
+    rows = np.nan_to_num(np.column_stack([pair, problem.design.table.values, *strata]))
+    starts = rows[np.append(True, (rows[1:] != rows[:-1]).any(axis=1))]
+    return len(np.unique(starts, axis=0)) == len(starts) <= len(rows) / _ROWS_PER_CELL
 
 
 def _beyond(columns: np.ndarray, residuals: np.ndarray, other: Table) -> np.ndarray:

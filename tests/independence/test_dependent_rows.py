@@ -95,3 +95,10 @@ def test_a_tool_that_clusters_one_way_refuses_crossed_groups():
     x, _, _, groups = nulls.two_way(np.random.default_rng(0)).values()
     with pytest.raises(ValueError, match="only one way"):
         cpt.weighted_mean_test(x, cpt.Weights.known(np.ones(len(x))), groups=groups)
+
+
+@pytest.mark.parametrize("statistic", ["gcm", "correlation"])
+def test_a_table_written_out_from_counts_has_independent_rows(statistic):
+    x, y = np.repeat([[1, 1, 0, 0], [0, 1, 1, 0]], [40, 80, 60, 220], axis=1)
+    result = permutation_test(x, y, statistic=statistic, n_resamples=999)
+    assert result.exact and result.pvalue == 0.001
