@@ -13,6 +13,6 @@ if __name__ == "__main__":
     for paper in (papers_cpt, papers_shift, papers_iv):
         paper.reproduce(folder, share)
     if share >= 1:
-        validity_tests.eight()
-        validity_tests.hiv()
-        sachs()
+        validity_tests.hiv(1)
+        validity_tests.hiv_peers(1)
+        print(*sachs())

@@ -9,7 +9,11 @@ import cptlearn as cpt
 from cptlearn.plotting import get_axes
 
 from . import real_data
-from .validity_tests import row
+
+
+def row(*cells):
+    print(*(f"{cell:.3f}" if isinstance(cell, float) else cell for cell in cells), sep=" | ")
+
 
 N, P = 50, 20
 TESTS = {

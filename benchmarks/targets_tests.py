@@ -1,7 +1,6 @@
 """The headline speed figures of the tests and the selector, each beside its peer.
 
-python -m benchmarks.targets_tests [sampler] [swaps] [threads] [scale] [default] [mixed]
-                                    [selector] [wide] [sachs]
+python -m benchmarks.targets_tests [headline] [scale] [wide] [swaps] [threads] [mixed]
 """
 
 import os
@@ -21,8 +20,9 @@ from cptlearn._tables import read_table
 from cptlearn.datasets import make_confounded, make_sparse_regression
 from cptlearn.sampling import StarSampler, block_size
 
-from . import real_data
+from . import random_nulls, real_data
 from .harness import seconds, show
+from .tables import publish
 
 LINEAR = {"conditional": cpt.GaussianLinear(), "statistic": "correlation", "random_state": 0}
 
@@ -35,10 +35,7 @@ def linear_data(n):
 def compare(label, ours, peer_name, peer_seconds):
     ours()
     own = seconds(ours)
-    print(
-        f"{label}: {show(own)}; {peer_name} {show(peer_seconds)}; {peer_seconds / own:.1f}x",
-        flush=True,
-    )
+    return label, show(own), f"{peer_name}, {show(peer_seconds)}", f"{peer_seconds / own:,.1f}x"
 
 
 def mlconfound(x, y, z, n_resamples=1000):
@@ -77,21 +74,17 @@ def d0crt(X, y, **options):
     return model.pvalues_
 
 
-def sampler():
+def sampler(n=1000):
     mlconfound(*linear_data(50), 2)
-    for n in (1000, 2500, 7346):
-        data = linear_data(n)
-        test = partial(cpt.conditional_permutation_test, *data, n_resamples=1000, **LINEAR)
-        peer = seconds(partial(mlconfound, *data))
-        compare(f"CPT, n = {n}", test, "mlconfound", peer)
-        compare(
-            "  uniform pairs, 50 sweeps",
-            partial(test, pairing="uniform", n_sweeps=50),
-            "mlconfound",
-            peer,
-        )
-        test = partial(cpt.conditional_randomization_test, *data, n_resamples=1000, **LINEAR)
-        compare("  CRT", test, "NumPy", seconds(partial(numpy_crt, *data)))
+    data, options = linear_data(n), {"n_resamples": 1000, **LINEAR}
+    test = partial(cpt.conditional_permutation_test, *data, **options)
+    peer = seconds(partial(mlconfound, *data))
+    label = f'CPT, `GaussianLinear`, `"correlation"`, 1,000 copies, n = {n:,}'
+    yield compare(label, test, "mlconfound", peer)
+    uniform = partial(test, pairing="uniform", n_sweeps=50)
+    yield compare("the same, with uniform pairs and 50 sweeps", uniform, "mlconfound", peer)
+    test = partial(cpt.conditional_randomization_test, *data, **options)
+    yield compare("the same CRT", test, "NumPy", seconds(partial(numpy_crt, *data)))
 
 
 def swaps():
@@ -158,14 +151,26 @@ def mixed_table(n):
 
 
 def default():
-    test = partial(cpt.conditional_permutation_test, n_resamples=999, random_state=0)
-    kci(*make_confounded(50))
-    for n, count in ((500, 10), (5000, 1)):
-        for confounder in ("linear", "square"):
-            sets = [make_confounded(n, confounder=confounder, random_state=k) for k in range(count)]
-            peer = seconds(lambda sets=sets: [kci(*data) for data in sets])
-            label = f"Default test, {count} x {confounder}, n = {n}"
-            compare(label, lambda sets=sets: [test(*data) for data in sets], "KCI", peer)
+    def mean_seconds(call, tables):
+        return np.mean([seconds(partial(call, *table[:3]), 0) for table in tables])
+
+    test = partial(cpt.conditional_permutation_test, random_state=0)
+    kci(*make_confounded(50)), test(*random_nulls.draw("trees", 0, 400)[:3])
+    for n, count in ((500, 4), (5000, 2)):
+        kinds = {
+            "linear null": [make_confounded(n, random_state=k) for k in range(5)],
+            "random nulls": [
+                random_nulls.draw(family, 300_000 + k, n)
+                for family in random_nulls.TUNED
+                for k in range(count)
+            ],
+        }
+        # KCI's time depends on the rows alone, and takes minutes at the larger size.
+        peer = mean_seconds(kci, kinds["random nulls"][: 20 if n == 500 else 1])
+        for kind, tables in kinds.items():
+            own = mean_seconds(test, tables)
+            label = f"default test, 9,999 copies, {kind}, n = {n:,}"
+            yield label, show(own), f"KCI, {show(peer)}", f"{peer / own:,.1f}x"
 
 
 def mixed():
@@ -176,18 +181,14 @@ def mixed():
     )
 
 
-def selector():
+def selector(p=100):
     linear = cpt.ConditionalPermutationTest(cpt.GaussianLinear(), statistic=cpt.GCM("linear"))
-    for p in (100, 300):
-        X, y, _ = make_sparse_regression(1000, p, random_state=p)
-        screened = seconds(partial(d0crt, X, y), 2)
-        full = seconds(partial(d0crt, X, y, screening_threshold=None))
-        fits = [
-            partial(cpt.ConditionalSelector(t, random_state=0).fit, X, y) for t in (None, linear)
-        ]
-        compare(f"Default selector, p = {p}", fits[0], "D0CRT", full)
-        compare("  linear models", fits[1], "D0CRT", full)
-        compare("  linear models", fits[1], "screened D0CRT", screened)
+    X, y, _ = make_sparse_regression(1000, p, random_state=p)
+    screened = seconds(partial(d0crt, X, y), 2)
+    full = seconds(partial(d0crt, X, y, screening_threshold=None))
+    fits = [partial(cpt.ConditionalSelector(t, random_state=0).fit, X, y) for t in (None, linear)]
+    yield compare(f"default selector, 1,000 x {p}", fits[0], "unscreened D0CRT", full)
+    yield compare("the same, with linear models", fits[1], "screened D0CRT", screened)
 
 
 def wide():
@@ -202,13 +203,17 @@ def sachs():
 
     found = []
     peer = seconds(lambda: found.append(real_data.sachs_edges("kci")))
-    compare("PC on Sachs", lambda: found.append(real_data.sachs_edges(CPT)), "KCI", peer)
+    yield compare("PC on Sachs", lambda: found.append(real_data.sachs_edges(CPT)), "KCI", peer)
     print(f"  reference and other edges: {found[-1]}; KCI {found[0]}")
+
+
+def headline():
+    rows = (row for part in (sampler, selector, sachs, default) for row in part())
+    publish("speed_tests", ["job", "cptlearn", "peer", "ratio"], rows)
 
 
 if __name__ == "__main__":
     # A child inherits its parent's peak memory, so the parts that report one come first.
-    parts = (scale, wide, sampler, swaps, threads, default, mixed, selector, sachs)
-    for part in parts:
+    for part in (scale, wide, headline, swaps, threads, mixed):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

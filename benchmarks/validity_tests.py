@@ -142,19 +142,31 @@ def _benjamini_hochberg(pvalues, alpha):
     return stats.false_discovery_control(pvalues) <= alpha
 
 
-def versus(scale):
+def _sparse_regressions(table, select, scale):
     def rows():
         for p, runs in ((100, _count(20, scale)), (300, _count(8, scale))):
-            scores = []
-            for k in range(runs):
-                X, y, support = make_sparse_regression(1000, p, random_state=k)
-                ours = cpt.ConditionalSelector(random_state=k).fit(X, y).get_support()
-                theirs = _benjamini_hochberg(d0crt(X, y, screening_threshold=None), 0.1)
-                scores.append([selection_designs.score(found, support) for found in (ours, theirs)])
-            yield p, runs, *np.mean(scores, axis=0).ravel()
+            tables = (make_sparse_regression(1000, p, random_state=k) for k in range(runs))
+            scores = [
+                selection_designs.score(select(X, y, k), support)
+                for k, (X, y, support) in enumerate(tables)
+            ]
+            yield p, runs, *np.mean(scores, axis=0)
 
-    header = ["columns", "runs", "FDP", "power", "unscreened D0CRT's FDP", "its power"]
-    publish("selection_peer", header, rows())
+    publish(table, ["columns", "runs", "false discovery proportion", "power"], rows())
+
+
+def sparse(scale):
+    def select(X, y, seed):
+        return cpt.ConditionalSelector(random_state=seed).fit(X, y).get_support()
+
+    _sparse_regressions("selection_sparse", select, scale)
+
+
+def sparse_peer(scale):
+    def select(X, y, seed):
+        return _benjamini_hochberg(d0crt(X, y, screening_threshold=None), 0.1)
+
+    _sparse_regressions("selection_sparse_peer", select, scale)
 
 
 def least_squares_pvalues(X, y):
@@ -165,21 +177,32 @@ def least_squares_pvalues(X, y):
     return 2 * stats.t.sf(np.abs(beta / errors), spare)[1:]
 
 
-def hiv(scale):
+def _hiv(table, methods):
     def rows():
         for drug in real_data.DRUGS:
-            table, y = real_data.hiv(drug)
-            X, y = table.to_numpy(float), y.to_numpy()
-            found = [cpt.ConditionalSelector(alpha=0.2, random_state=0).fit(table, y).get_support()]
-            rivals = least_squares_pvalues(X, y), d0crt(X, y), d0crt(X, y, screening_threshold=None)
-            found += [_benjamini_hochberg(pvalues, 0.2) for pvalues in rivals]
-            counts = ("{} and {}".format(*real_data.hiv_positions(table.columns[f])) for f in found)
-            yield drug, "{}, {}".format(*X.shape), *counts
+            frame, y = real_data.hiv(drug)
+            found = (select(frame.to_numpy(float), y.to_numpy()) for select in methods.values())
+            counts = ("{} and {}".format(*real_data.hiv_positions(frame.columns[f])) for f in found)
+            yield drug, "{}, {}".format(*frame.shape), *counts
 
-    peers = ["least squares", "D0CRT, screened", "D0CRT, unscreened"]
-    publish("selection_hiv", ["drug", "rows, columns", "cptlearn", *peers], rows())
+    publish(table, ["drug", "rows, columns", *methods], rows())
+
+
+def hiv(scale):
+    selector = cpt.ConditionalSelector(alpha=0.2, random_state=0)
+    _hiv("selection_hiv", {"cptlearn": lambda X, y: selector.fit(X, y).get_support()})
+
+
+def hiv_peers(scale):
+    peers = {
+        "least squares": least_squares_pvalues,
+        "D0CRT, screened": d0crt,
+        "D0CRT, unscreened": partial(d0crt, screening_threshold=None),
+    }
+    methods = {k: lambda X, y, f=f: _benjamini_hochberg(f(X, y), 0.2) for k, f in peers.items()}
+    _hiv("selection_hiv_peers", methods)
 
 
 if __name__ == "__main__":
     tests = [eight, peers, others, hard, wide, dependent, independent_rows, pairing, kernels]
-    main([*tests, selection, versus, hiv], __doc__)
+    main([*tests, selection, sparse, sparse_peer, hiv, hiv_peers], __doc__)

@@ -199,7 +199,8 @@ class Search:
                     continue
             if isinstance(part, Surface):
                 largest = trial.variances[trial.gains > trial.gain - MARGIN].max()
-                variance = largest if self.blocks else trial.variance
+                # Groups are few, so a surface as large as they allow could use them all up.
+                variance = largest if self.blocks and self.fit.groups is None else trial.variance
                 self.rivals += [Block(part, trial.features, variance)] * bool(variance)
         return len(self.blocks) > before
 

@@ -49,6 +49,10 @@ def regress_tamed(
     regression = regress(pulled)
     if regression.fit.unexplained.max() < _CLOSE and (pulled != targets).any():
         raw = regress(targets)
-        if (raw.fit.noise * raw.scale**2 <= regression.fit.noise * regression.scale**2).all():
+        if (_held_out_squares(raw) <= _held_out_squares(regression)).all():
             return raw, targets
     return regression, pulled
+
+
+def _held_out_squares(regression: Regression) -> np.ndarray:
+    return ((regression.fit.left_out() * regression.scale) ** 2).sum(axis=0)
