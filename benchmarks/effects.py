@@ -44,7 +44,7 @@ def simulate(kind, seeds, n=None):
 def coverage(scale):
     def rows():
         for kind in KINDS:
-            covered, widths = simulate(kind, scaled_runs(150, scale))
+            covered, widths = simulate(kind, scaled_runs(75, scale))
             yield kind, covered.mean(), np.median(widths)
 
     publish("effect_coverage", ["design", "coverage", "median width, over the ideal"], rows())

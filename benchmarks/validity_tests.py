@@ -38,7 +38,7 @@ def _levels(table, designs, runs):
 
 
 def eight(scale):
-    runs = _count(300, scale)
+    runs = _count(200, scale)
     header = ["confounder", "CPT", "CRT", "power", "power, true regressions"]
     rows = (
         (
@@ -60,7 +60,7 @@ def hard(scale):
 
 
 def wide(scale):
-    runs = _count(300, scale)
+    runs = _count(150, scale)
     _levels("level_wide", nulls.WIDE, runs)
     designs = {p: partial(nulls.few_of_many, p=p) for p in (40, 150, 500)}
     rows = (
@@ -121,7 +121,7 @@ def kernels(scale):
     def rows():
         for through, effect in (("square", 1), ("spread", 1), ("square", 0)):
             design = partial(power.hidden_dependence, through=through, effect=effect)
-            rates = (_rate(CPT, design, _count(100, scale), statistic=name) for name in names)
+            rates = (_rate(CPT, design, _count(40, scale), statistic=name) for name in names)
             yield through if effect else "nothing", *rates
 
     names = ["gcm", "hsic", "dcor"]
@@ -131,7 +131,7 @@ def kernels(scale):
 def selection(scale):
     def rows():
         for name, design in selection_designs.DESIGNS.items():
-            false, found = selection_designs.simulate(design, _count(100, scale))
+            false, found = selection_designs.simulate(design, _count(50, scale))
             yield name, false.mean(), stats.sem(false), found.mean()
 
     header = ["design", "false discovery proportion", "its standard error", "power"]

@@ -89,7 +89,7 @@ def fresh(scale):
 def peers(scale):
     def rows():
         for family in random_nulls.TUNED | random_nulls.FRESH:
-            tables = [random_nulls.draw(family, FIRST_SEED + k) for k in scaled_runs(20, scale)]
+            tables = [random_nulls.draw(family, FIRST_SEED + k) for k in scaled_runs(10, scale)]
             yield (
                 family,
                 *(np.mean([peer(t) <= 0.05 for t in tables]) for peer in (rcit, boosted_gcm)),

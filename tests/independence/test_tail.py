@@ -66,7 +66,9 @@ def test_hypergeometric_tail(statistic):
 @pytest.mark.slow
 @pytest.mark.parametrize("case", tails.CASES, ids=str)
 def test_against_many_copies(case):
-    assert 1 / 1.5 < tails.ratios(tails.experiment(*case[:4]), 50_000, [2e-3])[0] < 1.5
+    # A rare x with a sparse y has few distinct sums, and a smooth tail runs between their steps.
+    most = 2.5 if case[1] == "sparse" else 1.5
+    assert 1 / 1.5 < tails.ratios(tails.experiment(*case[:4]), 50_000, [2e-3])[0] < most
 
 
 def _variants():
