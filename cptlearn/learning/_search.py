@@ -100,7 +100,7 @@ class Search:
         trials = self._try(self._screen(rows, first))
         if not self._allows("smooth"):
             return self._admit(trials)
-        diffuse = is_diffuse(self.start, self.ranked[:_NAMED_COLUMNS])
+        diffuse = not fit.design.sparse and is_diffuse(self.start, self.ranked[:_NAMED_COLUMNS])
         if diffuse and first:
             trials |= self._try([find_wide_surface(rows, self.widest, self.most, self.rng)])
         link = first and has_link(fit.targets - fit.residuals, fit.residuals)

@@ -191,12 +191,12 @@ def test_sparse_outcomes_are_never_dense():
     assert peak < 8 * np.prod(Y.shape) / 4
 
 
-def assert_level(found):
+def assert_level(found, least=0.02):
     pvalues = found.pvalues[found.reasons == ""]
     for level in (0.01, 0.001):
         expected = 1.3 * level * len(pvalues)
         assert np.count_nonzero(pvalues < level) < expected + 3 * np.sqrt(expected)
-    assert np.mean(pvalues < 0.05) > 0.02
+    assert np.mean(pvalues < 0.05) > least
 
 
 def test_level_and_power_when_the_shared_function_jumps():
@@ -215,4 +215,6 @@ def test_level_for_rare_exposures_and_sparse_counts(family):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", MIXED)
 def test_level_for_other_kinds(name):
-    assert_level(run(**mixed_screen(0, **{"n": 600} | MIXED[name], n_x=40, n_y=300)))
+    found = run(**mixed_screen(0, **{"n": 600} | MIXED[name], n_x=40, n_y=300))
+    # With few groups a screen is conservative, as the manual's table shows.
+    assert_level(found, 0.003 if name.startswith("40 groups") else 0.02)
