@@ -21,7 +21,7 @@ def find_codes(table: Table) -> dict[int, np.ndarray]:
 
 
 def _gappy(table: Table) -> np.ndarray:
-    """Rule out most columns without a sort: a code leaves a third of the range or more empty."""
+    """Rule out most columns without a sort: a code leaves some inner sixth of the range empty."""
     values = table.values
     low, high = np.fmin.reduce(values, axis=0), np.fmax.reduce(values, axis=0)
     with np.errstate(all="ignore"):

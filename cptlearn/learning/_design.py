@@ -121,12 +121,17 @@ class Design:
                 self._usable &= ~self.shared("redundant", self._redundant)
         return self._usable
 
+    @property
+    def fingerprints(self) -> np.ndarray:
+        """A number for each column of `matrix`, which its copies share whatever their sign."""
+        return np.abs(np.sin(np.arange(len(self))) @ self.matrix)
+
     def _redundant(self) -> np.ndarray:
         """Mark the columns of `matrix` that earlier ones fix, so that they change no search."""
         matrix = self.matrix
         n, p = matrix.shape
         if p > n / 2:  # Then all are nearly related, and only a copy is told from the others.
-            keys = np.abs(np.sin(np.arange(n)) @ matrix).round(7)
+            keys = self.fingerprints.round(7)
             return ~np.isin(np.arange(p), np.unique(keys, return_index=True)[1])
         if self.spectrum.rank == p:
             return np.zeros(p, bool)

@@ -110,7 +110,7 @@ def _one_hot_runs(values: np.ndarray) -> list[list[int]]:
 def _equal_columns(design: Design) -> list[list[int]]:
     matrix = design.matrix[:, ~design.coder.marks_gap]
     source = design.source[~design.coder.marks_gap]
-    keys = np.abs(np.sin(np.arange(len(matrix))) @ matrix)
+    keys = design.fingerprints[~design.coder.marks_gap]
     order = np.argsort(keys)
     return [
         [int(source[a]), int(source[b])]
